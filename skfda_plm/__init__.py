@@ -1,0 +1,1 @@
+"""Partially linear functional regression for scikit-fda."""
