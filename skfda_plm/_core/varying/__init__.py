@@ -1,0 +1,1 @@
+"""Varying coefficients with measurement error; `fit.py` holds the outline."""

@@ -1,0 +1,278 @@
+"""The corrected kernel fit of a given structure, and the choice of its bandwidth."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from ..typing import Bools, Floats, Ints
+from .problem import Effect, Problem
+
+Kernel = Callable[[Floats], Floats]
+
+# Each is 1 at 0, so that a window's weight counts rows.
+KERNELS: dict[str, Kernel] = {
+    "epanechnikov": lambda t: np.maximum(1 - t**2, 0),
+    "gaussian": lambda t: np.exp(-np.minimum(t**2, 200) / 2),
+    "triangular": lambda t: np.maximum(1 - np.abs(t), 0),
+    "uniform": lambda t: np.where(np.abs(t) <= 1 + 1e-9, 1.0, 0.0),
+}
+
+BANDWIDTH_RATIO = 1.25
+# A window must know as much as this many typical rows about every coefficient.
+MIN_ROWS = 2.0
+# Sets a slope to zero where a window holds a single value of the index.
+SLOPE_RIDGE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Kernel windows around the bins' centres, and the regression within each.
+
+    The q local regressors are the v varying columns times each power of the
+    distance from the centre. They are regressed on the c constant columns and y.
+
+    Attributes
+    ----------
+    widths : ndarray of shape (n_bins,)
+        Bandwidth of each window; infinite where only the pooled fit is sound.
+    weights : ndarray of shape (n_bins, n_bins)
+        Entry (j, b) is the weight of bin b in window j.
+    inverse : ndarray of shape (n_bins, q, q)
+        Inverse of each corrected Gram matrix.
+    solution : ndarray of shape (n_bins, q, c + 1)
+    """
+
+    widths: Floats
+    weights: Floats
+    inverse: Floats
+    solution: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LocalFit:
+    """Varying coefficients by local polynomials, and constants by profiling.
+
+    Attributes
+    ----------
+    varying, constant : ndarray of shape (v,) and (c,)
+        Positions of the columns of each kind.
+    constants : ndarray of shape (c,)
+    profile_gram : ndarray of shape (c, c)
+        Corrected Gram matrix of the constant columns, net of the varying ones.
+    loss : float
+        Σ (y - z'φ)² - φ'Σφ over the rows.
+    """
+
+    bandwidth: float
+    degree: int
+    varying: Ints
+    constant: Ints
+    windows: Windows
+    constants: Floats
+    profile_gram: Floats
+    loss: float
+
+    @property
+    def local_coef(self) -> Floats:
+        """Levels, then slopes, of the varying coefficients: shape (n_bins, q)."""
+        return np.asarray(self.windows.solution @ np.append(-self.constants, 1))
+
+    def coef(self, n_columns: int) -> Floats:
+        """Return every column's coefficient at the bins' centres."""
+        coef = np.zeros((len(self.windows.widths), n_columns))
+        coef[:, self.varying] = self.local_coef[:, : len(self.varying)]
+        coef[:, self.constant] = self.constants
+        return coef
+
+    def on_grid(self, problem: Problem) -> Floats:
+        """Return a local linear fit's coefficients at the points of the grid."""
+        bins = problem.bins
+        coef = self.coef(len(problem.given))[bins.nearest]
+        slopes = self.local_coef[bins.nearest, len(self.varying) :]
+        coef[:, self.varying] += bins.grid_offsets[:, None] * slopes
+        return coef
+
+
+def fit_local(
+    problem: Problem,
+    structure: Ints,
+    degree: int,
+    kernel: Kernel,
+    bandwidth: float | None,
+    noise: Floats,
+) -> LocalFit:
+    """Fit a structure by local constants or lines, choosing the bandwidth if None.
+
+    The choice minimises the leave-one-out corrected loss, to first order:
+    loss + 2 Σ_j tr(A_j⁻¹ N_j), where A_j is window j's corrected Gram matrix and
+    N_j holds ``noise``, the moments of residual times column in bin j.
+    """
+    smoother = Smoother(problem, structure, degree, kernel)
+    fits = smoother.narrowing(bandwidth)
+    best = next(fits)
+    if bandwidth is not None:
+        return replace(deque(chain([best], fits), maxlen=1)[0], bandwidth=bandwidth)
+
+    own_noise = polynomial_gram(select(noise, best.varying, best.varying), degree)
+    least = np.inf
+    for fit in fits:
+        score = fit.loss + 2 * np.vdot(fit.windows.inverse, own_noise)
+        # Differences at the level of rounding must not decide.
+        if score < least - 1e-9 * len(problem.data):
+            best, least = fit, score
+    return best
+
+
+def select(moments: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Return a submatrix of each matrix in a stack."""
+    return np.ascontiguousarray(moments[..., rows[:, None], columns])
+
+
+def polynomial_gram(moments: Floats, degree: int) -> Floats:
+    """Arrange the moments of order 0, 1, 2 as the Gram matrices of (w, distance w)."""
+    if degree == 0:
+        return np.array(moments[0])
+    top, bottom = (np.concatenate(moments[r : r + 2], axis=-1) for r in (0, 1))
+    return np.concatenate([top, bottom], axis=-2)
+
+
+def is_positive_definite(matrices: Floats) -> Bools:
+    """Test each matrix of a stack; NumPy's Cholesky fails the stack as a whole."""
+    return np.array([dpotrf(matrix)[1] == 0 for matrix in matrices])
+
+
+class Smoother:
+    """Fits of one structure at a sequence of bandwidths."""
+
+    def __init__(
+        self, problem: Problem, structure: Ints, degree: int, kernel: Kernel
+    ) -> None:
+        self.problem, self.degree, self.kernel = problem, degree, kernel
+        self.varying = np.flatnonzero(structure == Effect.VARYING)
+        self.constant = np.flatnonzero(structure == Effect.CONSTANT)
+        self.v = len(self.varying)
+        used = np.r_[self.varying, self.constant, len(structure)]
+        self.error = select(problem.error, used, used)
+        self.corrected = select(problem.moments, used, used)
+        self.corrected -= problem.counts[:, :, None, None] * self.error
+        self.varying_rows = np.ascontiguousarray(self.corrected[:, :, : self.v])
+        self.own_gram, self.own_cross = self._normal_equations(self.varying_rows)
+        self.least_gram = MIN_ROWS * select(
+            problem.information, self.varying, self.varying
+        )
+
+    def narrowing(self, last: float | None) -> Iterator[LocalFit]:
+        """Yield the pooled fit, then fits at ever smaller bandwidths, down to `last`.
+
+        A window that has become too sparse, or whose corrected Gram matrix is near
+        indefinite, keeps the last width at which it was sound.
+        """
+        bins = self.problem.bins
+        windows = self._pooled_windows()
+        yield self._profile(windows, np.inf)
+        if self.v == 0:
+            return
+        for bandwidth in _ladder(bins.centres, last):
+            windows, sound = self._narrow(windows, bandwidth)
+            # With most windows left behind, smaller bandwidths change little.
+            if last is None and bandwidth < 0.5 and bins.shares @ sound < 0.25:
+                return
+            fit = self._profile(windows, bandwidth)
+            if self._identifies_constants(fit):
+                yield fit
+
+    def _normal_equations(self, moments: Floats) -> tuple[Floats, Floats]:
+        """Split the varying columns' moments into the two sides of the regression."""
+        gram = polynomial_gram(moments[..., : self.v], self.degree)
+        cross = np.concatenate(moments[: self.degree + 1, ..., self.v :], axis=1)
+        return gram, cross
+
+    def _pooled_windows(self) -> Windows:
+        n_bins, v = len(self.own_gram), self.v
+        inverse = np.zeros_like(self.own_gram)
+        inverse[:, :v, :v] = np.linalg.inv(self.own_gram[:, :v, :v].sum(axis=0))
+        solution = inverse @ self.own_cross.sum(axis=0)
+        return Windows(
+            np.full(n_bins, np.inf), np.ones((n_bins, n_bins)), inverse, solution
+        )
+
+    def _narrow(self, wider: Windows, bandwidth: float) -> tuple[Windows, Bools]:
+        """Move every window that stays sound to this bandwidth."""
+        problem, v = self.problem, self.v
+        weights = self.kernel(problem.bins.distances / bandwidth)
+        counts = self._window_sums(weights, problem.counts)
+        gram, cross = self._normal_equations(
+            self._window_sums(weights, self.varying_rows)
+        )
+        if self.degree:
+            spread = np.where(counts[2] > 0, counts[2], counts[0])
+            gram[:, v:, v:] += SLOPE_RIDGE * spread[:, None, None] * np.eye(v)
+
+        correction = polynomial_gram(
+            counts[:, :, None, None] * self.error[:v, :v], self.degree
+        )
+        slack = gram - problem.margin * (gram + correction)
+        slack[:, :v, :v] -= self.least_gram
+        sound = is_positive_definite(slack)
+
+        inverse, solution = wider.inverse.copy(), wider.solution.copy()
+        inverse[sound] = np.linalg.inv(gram[sound])
+        solution[sound] = inverse[sound] @ cross[sound]
+        widths = np.where(sound, bandwidth, wider.widths)
+        weights = np.where(sound[:, None], weights, wider.weights)
+        return Windows(widths, weights, inverse, solution), sound
+
+    def _window_sums(self, weights: Floats, moments: Floats) -> Floats:
+        """Turn moments about each bin's centre into moments about each window's."""
+        flat = moments.reshape(3, len(weights), -1)[: 2 * self.degree + 1]
+        sums = weights @ flat
+        if self.degree:
+            distances = self.problem.bins.distances
+            shifted = (weights * distances) @ flat[:2]
+            sums[1] += shifted[0]
+            sums[2] += 2 * shifted[1] + (weights * distances**2) @ flat[0]
+        return sums.reshape(len(sums), *moments.shape[1:])
+
+    def _profile(self, windows: Windows, bandwidth: float) -> LocalFit:
+        """Minimise the corrected loss over the constants, given the windows."""
+        solution = windows.solution
+        gram = self.corrected[0, :, self.v :, self.v :].sum(axis=0)
+        excess = self.own_gram @ solution - 2 * self.own_cross
+        change = np.tensordot(solution, excess, axes=([0, 1], [0, 1]))
+        gram += (change + change.T) / 2
+        constants = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=None)[0]
+        loss = gram[-1, -1] - gram[-1, :-1] @ constants
+        return LocalFit(
+            bandwidth,
+            self.degree,
+            self.varying,
+            self.constant,
+            windows,
+            constants,
+            gram[:-1, :-1],
+            loss,
+        )
+
+    def _identifies_constants(self, fit: LocalFit) -> bool:
+        """Whether the varying terms leave the constant columns enough variation."""
+        problem = self.problem
+        n, error = len(problem.data), self.error[self.v : -1, self.v : -1]
+        slack = fit.profile_gram - problem.margin * (fit.profile_gram + n * error)
+        return bool(np.all(np.linalg.eigvalsh(slack) > 1e-10 * n))
+
+
+def _ladder(centres: Floats, last: float | None) -> Floats:
+    """Return bandwidths from a nearly global one down to `last`, or to one bin."""
+    widest = 2 * np.ptp(centres)
+    if last is None:
+        steps = np.log(widest / np.median(np.diff(centres))) / np.log(BANDWIDTH_RATIO)
+        return np.asarray(widest / BANDWIDTH_RATIO ** np.arange(int(steps) + 2))
+    # Below a tenth of the smallest gap, every window is a single bin.
+    narrowest = max(last, np.diff(centres).min() / 10)
+    steps = max(np.log(widest / narrowest) / np.log(BANDWIDTH_RATIO), 0)
+    ladder = narrowest * BANDWIDTH_RATIO ** np.arange(int(steps), 0, -1)
+    return np.append(ladder, last)
