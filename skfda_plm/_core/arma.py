@@ -1,0 +1,133 @@
+"""A stationary, invertible ARMA process and its covariance as a filter."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from .typing import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArmaProcess:
+    """The errors' model, V_t = Σ ar_j V_(t-j) + e_t + Σ ma_j e_(t-j).
+
+    Attributes
+    ----------
+    order : (int, int)
+        AR and MA order; (0, 0) means independent errors.
+    sigma2 : float
+        Variance of the innovations e.
+    angles : ndarray of shape (p + q,)
+        Arcsines of the partial correlations of both polynomials. Any values give a
+        stationary, invertible process, and each has a sampling variance near 1/n.
+    """
+
+    order: tuple[int, int] = (0, 0)
+    sigma2: float = 1.0
+    angles: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __repr__(self) -> str:
+        ar, ma = self.ar.round(4).tolist(), self.ma.round(4).tolist()
+        return f"ArmaProcess(ar={ar}, ma={ma}, sigma2={self.sigma2:.4g})"
+
+    @property
+    def is_white(self) -> bool:
+        """Whether the errors are independent."""
+        return self.order == (0, 0)
+
+    @property
+    def ar(self) -> Floats:
+        """Autoregressive coefficients."""
+        return _polynomial(self.angles[: self.order[0]])
+
+    @property
+    def ma(self) -> Floats:
+        """Moving-average coefficients."""
+        return -_polynomial(self.angles[self.order[0] :])
+
+    @property
+    def variance(self) -> float:
+        """Variance of the errors, σ² Σ c_j²."""
+        return self.sigma2 * float(self._autocovariance(1)[0])
+
+    @property
+    def long_run_variance(self) -> float:
+        """Limit of n times the variance of the errors' mean, σ² (Σ c_j)²."""
+        return self.sigma2 * float((1 + self.ma.sum()) / (1 - self.ar.sum())) ** 2
+
+    def weights(self, n_weights: int) -> Floats:
+        """Return c_0, c_1, ... of the linear process V_t = Σ c_j e_(t-j)."""
+        from scipy.signal import lfilter
+
+        impulse = np.eye(1, n_weights)[0]
+        weights: Floats = lfilter(np.r_[1, self.ma], np.r_[1, -self.ar], impulse)
+        return weights
+
+    def with_angles(self, angles: Floats) -> Self:
+        """Return the process of the same order with other parameters."""
+        return replace(self, angles=angles)
+
+    def innovations(
+        self, values: Floats, periods: Ints, n_seen: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return standardised prediction errors of the columns, and their scale.
+
+        Rows from ``n_seen`` on are all predicted from the rows before ``n_seen``.
+        """
+        if self.is_white:
+            return values, np.ones(len(values))
+        from .kalman import innovations
+
+        # One memory layout, so that the loop is compiled once.
+        columns = np.require(values.reshape(len(values), -1), np.float64, "CW")
+        errors, scales = innovations(
+            np.sin(self.angles),
+            self.order[0],
+            np.require(periods, np.int64, "CW"),
+            columns,
+            len(values) if n_seen is None else n_seen,
+        )
+        return errors.reshape(values.shape), scales
+
+    def whiten(self, values: Floats, periods: Ints) -> Floats:
+        """Return L⁻¹ values, where the rows' covariance is σ² LL'."""
+        return self.innovations(values, periods)[0]
+
+    def covariance_times(self, values: Floats, periods: Ints) -> Floats:
+        """Return LL' values in linear time, for ``values`` of shape (n, k)."""
+        if self.is_white:
+            return values
+        from scipy.signal import lfilter
+
+        # The autocovariances are the impulse response of a rational filter, which
+        # gives the lower triangle; run backwards it gives the upper one.
+        denominator = np.r_[1, -self.ar]
+        autocovariance = self._autocovariance(max(self.order) + 1)
+        numerator = np.convolve(denominator, autocovariance)[: len(autocovariance)]
+        rows = periods - periods[0]
+        series = np.zeros((values.shape[1], rows[-1] + 1))
+        series[:, rows] = values.T
+        product = lfilter(numerator, denominator, series)
+        product += lfilter(numerator, denominator, series[:, ::-1])[:, ::-1]
+        return np.asarray(product[:, rows].T - autocovariance[0] * values)
+
+    def _autocovariance(self, n_lags: int) -> Floats:
+        """Return autocovariances for unit innovations."""
+        if self.is_white:
+            return np.eye(1, n_lags)[0]
+        from .kalman import levinson
+
+        p, q = self.order
+        pure = levinson(np.sin(self.angles[:p]), max(p, n_lags + q))[1][: n_lags + q]
+        ma = np.r_[1, self.ma]
+        two_sided = np.r_[pure[q:0:-1], pure]
+        return np.convolve(two_sided, np.correlate(ma, ma, "full"), "valid")
+
+
+def _polynomial(angles: Floats) -> Floats:
+    if not len(angles):
+        return np.zeros(0)
+    from .kalman import levinson
+
+    return levinson(np.sin(angles), len(angles))[0]

@@ -1,0 +1,178 @@
+"""Restricted likelihood estimates of ARMA errors, and the choice of their order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from .arma import ArmaProcess
+from .typing import Floats, Ints
+
+MAX_ANGLE = float(np.arcsin(0.9999))
+STEP = 1e-6
+# A little above AIC's 2, which finds dependence in 30% of independent series.
+SIEVE_PENALTY = 2.5
+# With this many rows a regressor, fitting hardly biases the residuals' correlations.
+AMPLE_ROWS = 250
+MIXED_ORDERS = ((1, 0), (0, 1), (1, 1), (2, 1), (0, 2), (1, 2), (0, 3), (2, 2))
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    """Restricted likelihood of the last column, given the others as regressors."""
+
+    table: Floats
+    periods: Ints
+
+    def deviance(self, process: ArmaProcess) -> tuple[float, float]:
+        """Return -2 log likelihood up to a constant, and the σ² that minimises it."""
+        white, scales = process.innovations(self.table, self.periods)
+        n, k = white.shape
+        gram = white.T @ white
+        gram.flat[:: k + 1] *= 1 + 1e-13  # Stays positive definite at a unit root.
+        logs = np.log(np.linalg.cholesky(gram).diagonal())
+        df = n - k + 1
+        deviance = 2 * (logs.sum() + (df - 1) * logs[-1] + np.log(scales).sum())
+        return deviance, np.exp(2 * logs[-1]) / df
+
+    def maximise(self, start: ArmaProcess, tol: float) -> tuple[ArmaProcess, float]:
+        """Return the nearest maximum and its deviance; ``tol`` is in standard errors."""
+        if not start.is_white:
+            # In these units the Hessian is near the identity, as L-BFGS assumes.
+            unit = 1 / np.sqrt(2 * len(self.table))
+            offsets = np.eye(len(start.angles) + 1, len(start.angles), -1) * STEP
+
+            def value_and_slope(x: Floats) -> tuple[float, Floats]:
+                points = map(start.with_angles, x * unit + offsets)
+                values = np.array([self.deviance(point)[0] for point in points])
+                return values[0], (values[1:] - values[0]) * (unit / STEP)
+
+            result = minimize(
+                value_and_slope,
+                start.angles / unit,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[(-MAX_ANGLE / unit, MAX_ANGLE / unit)] * len(start.angles),
+                options={"gtol": tol, "ftol": 1e-13},
+            )
+            start = start.with_angles(result.x * unit)
+        deviance, sigma2 = self.deviance(start)
+        return replace(start, sigma2=float(sigma2)), deviance
+
+
+def fit_arma(
+    basis: Floats, residuals: Floats, periods: Ints, order: tuple[int, int] | None
+) -> ArmaProcess:
+    """Fit ARMA errors by restricted maximum likelihood.
+
+    Parameters
+    ----------
+    basis : (n, k) orthonormal basis of the regressors; k may be 0.
+    residuals : (n,) least squares residuals.
+    periods : (n,) increasing period of each row.
+    order : (p, q), or None to choose it by BIC.
+    """
+    if not residuals.any():
+        return ArmaProcess(sigma2=0.0)
+    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
+    if order is None:
+        start = _choose_order(basis, residuals, periods)
+    else:
+        start = _screen(residuals, periods, order)[0]
+    return likelihood.maximise(start, 1e-4)[0]
+
+
+def fit_sieve(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
+    """Approximate any linear process by an autoregression of order chosen by AIC."""
+    n, k = basis.shape
+    if not residuals.any():
+        return ArmaProcess(sigma2=0.0)
+    start = _best_autoregression(residuals, periods, n - k, penalty=SIEVE_PENALTY)
+    if n > AMPLE_ROWS * k:
+        white = start.whiten(residuals, periods)
+        return replace(start, sigma2=float(white @ white) / (n - k))
+    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
+    return likelihood.maximise(start, 0.02)[0]
+
+
+def angle_covariance_root(
+    process: ArmaProcess, residuals: Floats, periods: Ints
+) -> Floats:
+    """Return S, one direction a row, such that S'S is the angles' covariance."""
+    if process.is_white:
+        return np.zeros((0, 0))
+    white = process.whiten(residuals, periods)
+    moved = process.angles + STEP * np.eye(len(process.angles))
+    slopes = np.array(
+        [process.with_angles(a).whiten(residuals, periods) for a in moved]
+    )
+    slopes = (slopes - white) / STEP
+    information, axes = np.linalg.eigh(slopes @ slopes.T / np.mean(white**2))
+    # An angle lies in a bounded range, however flat the likelihood is.
+    return np.asarray((axes / np.sqrt(np.maximum(information, 4))).T)
+
+
+def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floats:
+    """Return Burg's estimates, from the stretches of consecutive periods."""
+    forward, backward, starts = values[1:], values[:-1], periods[:-1]
+    ends = periods[1:]
+    has_gaps = periods[-1] - periods[0] >= len(periods)
+    partials = np.zeros(n_lags)
+    for lag in range(1, n_lags + 1):
+        if has_gaps:
+            whole = ends - starts == lag
+            forward, backward = forward * whole, backward * whole
+            starts, ends = starts[:-1], ends[1:]
+        energy = forward @ forward + backward @ backward
+        if energy <= 1e-20 * (values[0] ** 2 + values[-1] ** 2):
+            break
+        partial = partials[lag - 1] = 2 * (forward @ backward) / energy
+        forward, backward = (
+            forward[1:] - partial * backward[1:],
+            backward[:-1] - partial * forward[:-1],
+        )
+    return partials
+
+
+def _autoregression(partials: Floats) -> ArmaProcess:
+    return ArmaProcess((len(partials), 0), 1.0, np.arcsin(partials.clip(-0.99, 0.99)))
+
+
+def _best_autoregression(
+    residuals: Floats, periods: Ints, df: int, penalty: float
+) -> ArmaProcess:
+    """Return Burg's autoregression of the order that minimises the criterion."""
+    max_order = min(df // 5, int(10 * np.log10(len(residuals))), 30)
+    partials = partial_autocorrelations(residuals, periods, max_order)
+    lags = np.arange(1, max_order + 1)
+    n_pairs = np.array(
+        [np.count_nonzero(periods[j:] - periods[:-j] == j) for j in lags]
+    )
+    # An estimate from a handful of pairs can be near 1 by chance.
+    gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
+    order = np.argmax(np.r_[0, np.cumsum(gain * (n_pairs > 5) - penalty)])
+    return _autoregression(partials[:order])
+
+
+def _screen(
+    residuals: Floats, periods: Ints, order: tuple[int, int]
+) -> tuple[ArmaProcess, float]:
+    """Fit the order to one series, which is much cheaper than to a whole design."""
+    p, q = order
+    partials = partial_autocorrelations(residuals, periods, p)
+    start = ArmaProcess(order, 1.0, np.r_[_autoregression(partials).angles, [0.0] * q])
+    return _Likelihood(residuals[:, None], periods).maximise(start, 0.05)
+
+
+def _choose_order(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
+    n, k = basis.shape
+    sieve = fit_sieve(basis, residuals, periods)
+    if sieve.is_white:
+        return sieve
+    # Residuals of a first GLS fit: least squares leaves its own error in them.
+    white = sieve.whiten(np.column_stack([basis, residuals]), periods)
+    residuals = residuals - basis @ np.linalg.lstsq(white[:, :-1], white[:, -1])[0]
+    longest = _best_autoregression(residuals, periods, n - k, np.log(n)).order
+    orders = {(0, 0), longest, *(o for o in MIXED_ORDERS if 5 * sum(o) <= n - k)}
+    fits = [_screen(residuals, periods, order) for order in sorted(orders)]
+    return min(fits, key=lambda fit: fit[1] + len(fit[0].angles) * np.log(n))[0]

@@ -1,0 +1,34 @@
+"""Row blocks, so that large or memory-mapped arrays are never copied whole."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from .typing import Floats
+
+BLOCK_CELLS = 2**18
+
+
+def row_blocks(n_rows: int, width: int, min_rows: int = 1) -> Iterator[slice]:
+    """Yield slices of rows that fit in the processor's cache."""
+    size = max(min_rows, BLOCK_CELLS // max(width, 1), 1)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def triangular_factor(blocks: Iterable[Floats]) -> Floats:
+    """Return R of the QR factorisation of the stacked blocks."""
+    blocks = iter(blocks)
+    factor = np.linalg.qr(next(blocks), mode="r")
+    for block in blocks:
+        factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
+    return factor
+
+
+def product(values: Floats, matrix: Floats) -> Floats:
+    """Return ``values @ matrix`` in double precision, whatever ``values`` holds."""
+    if values.dtype == np.float64 and values.flags.forc:
+        return np.asarray(values @ matrix)
+    result = np.empty((len(values), *matrix.shape[1:]))
+    for rows in row_blocks(*values.shape):
+        result[rows] = values[rows].astype(np.float64) @ matrix
+    return result

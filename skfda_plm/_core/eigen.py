@@ -1,0 +1,92 @@
+"""Leading eigenfunctions of the covariance of curves on a grid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse.linalg import eigsh
+
+from .blocks import row_blocks, triangular_factor
+from .runtime import single_thread
+from .typing import Floats
+
+# A Gram matrix resolves eigenvectors to 1e-10 down to this share of its largest
+# eigenvalue, and cannot tell eigenvalues below NULL_SHARE from zero.
+ACCURATE_SHARE = 1e-6
+NULL_SHARE = 1e-14
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Components (one a row), the variance of their scores, and the total variance."""
+
+    components: Floats
+    variances: Floats
+    total: float
+
+    def head(self, count: int) -> "Spectrum":
+        """Return the first components."""
+        return Spectrum(self.components[:count], self.variances[:count], self.total)
+
+    def above(self, noise: float) -> "Spectrum":
+        """Return the components that are more than rounding noise."""
+        floor = max(noise, NULL_SHARE * self.variances.max(initial=0))
+        return self.head(int(np.count_nonzero(self.variances > floor)))
+
+
+def principal_components(
+    values: Floats, mean: Floats, weights: Floats, count: int
+) -> Spectrum:
+    """Return up to ``count`` components, orthonormal under the quadrature weights.
+
+    Works on the smaller of the two Gram matrices of ``values`` (n, p). When n > p
+    the curves are read in blocks and never copied.
+    """
+    n, p = values.shape
+    count = min(count, n, p)
+    root = np.sqrt(weights)
+
+    def centred_blocks() -> Iterator[Floats]:
+        for rows in row_blocks(n, p, min_rows=max(1024, min(2 * p, n // 16))):
+            yield values[rows] - mean
+
+    if n < p:
+        weighted = values - mean
+        weighted *= root
+        gram = weighted @ weighted.T
+    else:
+        gram = np.zeros((p, p))
+        for block in centred_blocks():
+            gram += block.T @ block
+        gram *= root
+        gram *= root[:, None]
+    total = float(np.trace(gram))
+    if total == 0:
+        return Spectrum(np.zeros((0, p)), np.zeros(0), 0.0)
+
+    squares, axes = _leading_eigenpairs(gram, count)
+    real = squares > NULL_SHARE * squares[0]
+    squares, axes = squares[real], axes[real]
+    if squares[-1] < ACCURATE_SHARE * squares[0]:
+        factor = weighted if n < p else triangular_factor(centred_blocks()) * root
+        _, singular, axes = np.linalg.svd(factor, full_matrices=False)
+        squares, axes = singular[:count] ** 2, axes[:count]
+    elif n < p:
+        axes = (axes / np.sqrt(squares)[:, None]) @ weighted
+    return Spectrum(axes / root, squares / (n - 1), total / (n - 1))
+
+
+def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    size = len(gram)
+    with single_thread():
+        if size > 20 * count:
+            start = np.random.default_rng(0).standard_normal(size)
+            # Lanczos stops on an absolute test when the eigenvalues are tiny.
+            unit = np.trace(gram)
+            values, vectors = eigsh(gram / unit, count, v0=start, which="LA", tol=1e-13)
+            values = values * unit
+        else:
+            leading = (size - count, size - 1)
+            values, vectors = eigh(gram, subset_by_index=leading, check_finite=False)
+    return values[::-1], vectors.T[::-1]

@@ -1,0 +1,133 @@
+"""The Kalman filter of an ARMA process, applied to many columns at once.
+
+The state holds the latest values of the pure autoregression x, and the series is
+the moving average of x. The stationary covariance of that state is a Toeplitz
+matrix, and it is known exactly once enough consecutive periods have been seen.
+"""
+
+import numpy as np
+
+from .runtime import compiled
+from .typing import Floats, Ints
+
+
+@compiled
+def levinson(partials: Floats, size: int) -> tuple[Floats, Floats]:
+    """Return ``size`` AR coefficients and autocovariances from partial correlations."""
+    coef = np.zeros(size)
+    autocovariance = np.zeros(size)
+    previous = np.zeros(size)
+    variance = 1.0
+    for lag in range(len(partials)):
+        variance /= 1 - partials[lag] * partials[lag]
+    autocovariance[0] = variance
+    for lag in range(size):
+        partial = partials[lag] if lag < len(partials) else 0.0
+        next_value = partial * variance
+        for j in range(lag):
+            previous[j] = coef[j]
+            next_value += coef[j] * autocovariance[lag - j]
+        if lag + 1 < size:
+            autocovariance[lag + 1] = next_value
+        for j in range(lag):
+            coef[j] -= partial * previous[lag - 1 - j]
+        coef[lag] = partial
+        variance *= 1 - partial * partial
+    return coef, autocovariance
+
+
+@compiled
+def innovations(
+    partials: Floats, p: int, periods: Ints, values: Floats, n_seen: int
+) -> tuple[Floats, Floats]:
+    """Return each row's standardised prediction error, and its standard deviation.
+
+    Parameters
+    ----------
+    partials : (p + q,) partial correlations of the AR, then the MA polynomial.
+    p : AR order.
+    periods : (n,) increasing period of each row; skipped periods are unobserved.
+    values : (n, k) columns to filter, C-contiguous.
+    n_seen : later rows are predicted, but not learnt from.
+    """
+    n, k = values.shape
+    q = len(partials) - p
+    r = max(p, q + 1)
+    ar, autocovariance = levinson(partials[:p], r)
+    negative_ma, _ = levinson(partials[p:], r)
+    errors = np.zeros((n, k))
+    scales = np.zeros(n)
+    # Lag j of the state is row (head + j) % r, so a step moves no data.
+    state = np.zeros((r, k))
+    head = 0
+    work = np.zeros(k)
+    gain = np.zeros(r)
+    cov = np.zeros((r, r))
+    for i in range(r):
+        for j in range(r):
+            cov[i, j] = autocovariance[abs(i - j)]
+    known = False
+
+    for t in range(n):
+        steps = periods[t] - periods[t - 1] if t else 0
+        known = known and steps == 1 and t < n_seen
+        for _ in range(steps):
+            for c in range(k):
+                work[c] = 0.0
+            for j in range(p):
+                row = head + j if head + j < r else head + j - r
+                for c in range(k):
+                    work[c] += ar[j] * state[row, c]
+            head = head - 1 if head else r - 1
+            for c in range(k):
+                state[head, c] = work[c]
+            if not known:
+                corner = 1.0
+                for i in range(r):
+                    gain[i] = 0.0
+                    for j in range(p):
+                        gain[i] += cov[i, j] * ar[j]
+                    corner += ar[i] * gain[i]
+                for i in range(r - 1, 0, -1):
+                    for j in range(r - 1, 0, -1):
+                        cov[i, j] = cov[i - 1, j - 1]
+                    cov[i, 0] = gain[i - 1]
+                for j in range(1, r):
+                    cov[0, j] = gain[j - 1]
+                cov[0, 0] = corner
+
+        for c in range(k):
+            errors[t, c] = values[t, c] - state[head, c]
+        for j in range(1, q + 1):
+            row = head + j if head + j < r else head + j - r
+            for c in range(k):
+                errors[t, c] += negative_ma[j - 1] * state[row, c]
+        if known:
+            scales[t] = 1.0
+            for c in range(k):
+                state[head, c] += errors[t, c]
+            continue
+
+        variance = 0.0
+        for i in range(r):
+            gain[i] = cov[i, 0]
+            for j in range(q):
+                gain[i] -= cov[i, j + 1] * negative_ma[j]
+            variance += gain[i] * (-negative_ma[i - 1] if i else 1.0)
+        # At least 1 in exact arithmetic; near a unit root rounding can say less.
+        variance = variance if variance > 1 else 1.0
+        if t < n_seen:
+            trace = 0.0
+            for i in range(r):
+                row = head + i if head + i < r else head + i - r
+                weight = gain[i] / variance
+                for c in range(k):
+                    state[row, c] += weight * errors[t, c]
+                for j in range(r):
+                    cov[i, j] -= weight * gain[j]
+                trace += abs(cov[i, i])
+            known = trace < 1e-14
+        scales[t] = np.sqrt(variance)
+        for c in range(k):
+            errors[t, c] /= scales[t]
+    return errors, scales

@@ -1,0 +1,181 @@
+"""SCAD with its penalty fixed, or chosen by extended BIC or cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .components import Folds, first_minimum, training_gram
+from .design import Design
+from .least_squares import require_positive_definite
+from .scad_path import Descent, GramProblem, Path, Problem, WideProblem, partial_out
+from .typing import Floats, Ints
+
+N_ALPHAS = 100
+PILOT = 0.7 ** np.arange(45)
+
+
+@dataclass(frozen=True)
+class Scad:
+    """The penalty: ``alpha`` is a number, "bic" or "cv"; ``kept`` always stay in."""
+
+    alpha: float | str
+    kept: Ints
+    descent: Descent
+
+
+@dataclass(frozen=True)
+class ScadFit:
+    """The chosen coefficients (k,), and the covariates' path (d, n_alphas)."""
+
+    coef: Floats
+    alpha: float
+    alphas: Floats
+    coef_path: Floats
+    criterion: Floats
+    n_iter: int
+    converged: bool
+
+
+def fit_scad(design: Design, scad: Scad, folds: Folds, barred: Ints) -> ScadFit:
+    """Follow the path and choose a point on it; ``barred`` covariates stay at zero."""
+    problems = _Problems(design, scad.kept, barred)
+    problem = problems.on(None)
+    room = design.n_rows - len(problem.fixed)
+    d = len(problem.penalised)
+    # A fit that nearly interpolates has no criterion worth reading.
+    max_active = d if 2 * d <= room or d <= room - 30 else room // 2
+    if isinstance(scad.alpha, str):
+        alphas = _grid(problem, scad.descent, max_active)
+    else:
+        top = max(problem.alpha_max, scad.alpha)
+        bottom = max(scad.alpha, 1e-6 * top)
+        alphas = np.array([float(scad.alpha)])
+        if top > scad.alpha:
+            alphas = np.append(np.geomspace(top, bottom, N_ALPHAS)[:-1], scad.alpha)
+        max_active = d
+    path = problem.path(alphas, scad.descent, max_active)
+    sweeps = path.sweeps.max()
+
+    if scad.alpha == "cv":
+        criterion, fold_sweeps = _validation_error(
+            problems, alphas[: len(path.coef)], scad.descent, max_active, folds
+        )
+        sweeps = max(sweeps, fold_sweeps)
+    else:
+        criterion = _extended_bic(design, problem, path)
+    chosen = first_minimum(criterion) if isinstance(scad.alpha, str) else -1
+    coef = np.zeros((len(design.names), len(criterion)))
+    coef[path.columns] = path.coef[: len(criterion)].T
+    return ScadFit(
+        coef[:, chosen].copy(),
+        float(alphas[: len(criterion)][chosen]),
+        alphas[: len(criterion)],
+        coef[design.covariates],
+        criterion,
+        int(min(sweeps, scad.descent.max_iter)),
+        bool(sweeps <= scad.descent.max_iter),
+    )
+
+
+class _Problems:
+    """Sets up the problem on all rows or on a fold, which is partialled afresh."""
+
+    def __init__(self, design: Design, kept: Ints, barred: Ints) -> None:
+        self.design = design
+        free = np.ones(len(design.covariates), bool)
+        free[kept] = free[barred] = False
+        self.penalised = design.covariates[free]
+        self.fixed = np.concatenate(
+            [design.intercept, design.covariates[kept], *design.scores]
+        )
+        d = len(self.penalised)
+        self.wide = design.noise is None and d > min(max(design.n_rows, 150), 1000)
+        table = design.table
+        self.products = np.ascontiguousarray(table.T) if self.wide else table.T @ table
+
+    def on(self, fold: tuple[Ints, Ints] | None) -> Problem:
+        """Return the problem on the fold's training rows."""
+        design, products = self.design, self.products
+        if self.wide:
+            columns = products if fold is None else products.take(fold[0], axis=1)
+            return WideProblem(columns, self.fixed, self.penalised)
+        if fold is None:
+            moments = products / design.n_rows
+        else:
+            moments = training_gram(design.table, products, *fold) / len(fold[0])
+            # A dummy that the fold leaves at zero is rounding noise by now.
+            empty = moments.diagonal() * len(fold[0]) < 1e-12 * products.diagonal()
+            moments[empty] = moments[:, empty] = 0
+        if design.noise is not None:
+            _noise_inflation(moments, design)  # Refuses a loss with no minimum.
+            moments = moments - design.column_noise()
+        return GramProblem(moments, self.fixed, self.penalised)
+
+
+def _noise_inflation(moments: Floats, design: Design) -> float:
+    """Return the mean factor by which the correction inflates a chance gain."""
+    noise = design.column_noise()
+    is_noisy = noise.diagonal()[:-1] > 0
+    noisy = np.flatnonzero(is_noisy)
+    scale = np.sqrt(np.maximum(moments.diagonal(), noise.diagonal())[noisy])
+    scale = np.outer(scale, scale)
+    observed = partial_out(moments, np.flatnonzero(~is_noisy), noisy)[1] / scale
+    signal = observed - noise[np.ix_(noisy, noisy)] / scale
+    require_positive_definite(signal, design)
+    return float(np.linalg.solve(signal, observed).diagonal().mean())
+
+
+def _grid(problem: Problem, descent: Descent, max_active: int) -> Floats:
+    """Return alphas from an empty model to where a coarse path stops changing.
+
+    A fixed ratio would stop short of small effects that sit beside a large one.
+    """
+    if problem.alpha_max == 0:
+        return np.zeros(1)
+    coarse = problem.alpha_max * PILOT
+    loss = problem.path(coarse, descent, max_active).loss
+    settled = np.argmax(loss - loss[-1] <= 1e-6 * abs(loss[-1]) + 1e-14 * loss[0])
+    # A saturated path ends between the last alpha it reached and the next.
+    end = len(loss) if len(loss) < len(coarse) else max(int(settled), 6)
+    return np.geomspace(coarse[0], coarse[end], N_ALPHAS)
+
+
+def _extended_bic(design: Design, problem: Problem, path: Path) -> Floats:
+    """Return the fit plus log n + log d a coefficient, more as the rows run out."""
+    n = design.n_rows
+    df = np.count_nonzero(path.coef[:, len(problem.fixed) :], axis=1)
+    if design.noise is None:
+        fit = n * np.log(np.maximum(path.loss, 1e-12 * problem.variance or 1))
+    else:
+        # The corrected loss can be negative, so it is scaled and not logged.
+        coef = np.zeros(len(design.centres))
+        coef[path.columns], coef[-1] = path.coef[-1], -1
+        moments = design.table.T @ design.table / n
+        variance = coef @ moments @ coef * _noise_inflation(moments, design)
+        fit = n * path.loss / (variance or 1)
+    price = np.log(n) + np.log(max(len(problem.penalised), 1))
+    return np.asarray(
+        fit + price * df * n / np.maximum(n - len(problem.fixed) - df - 1, 0.5)
+    )
+
+
+def _validation_error(
+    problems: _Problems, alphas: Floats, descent: Descent, max_active: int, folds: Folds
+) -> tuple[Floats, int]:
+    """Return the mean test loss at the alphas that every fold reaches."""
+    design = problems.design
+    total, sweeps = np.zeros(len(alphas)), 0
+    for train, test in folds:
+        problem = problems.on((train, test))
+        # The first alpha stands for the empty model, in every fold.
+        own = np.append(max(problem.alpha_max, alphas[0]), alphas[1 : len(total)])
+        path = problem.path(own, descent, max_active)
+        held_out = design.table[test]
+        errors = path.coef @ held_out[:, path.columns].T - held_out[:, -1]
+        loss = np.einsum("ij,ij->i", errors, errors)
+        if design.noise is not None:
+            noise = design.column_noise()[np.ix_(path.columns, path.columns)]
+            loss -= len(test) * np.einsum("ij,ij->i", path.coef, path.coef @ noise)
+        total = total[: len(loss)] + loss
+        sweeps = max(sweeps, int(path.sweeps.max()))
+    return total / sum(len(test) for _, test in folds), sweeps

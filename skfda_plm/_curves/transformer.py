@@ -1,0 +1,110 @@
+"""scikit-fda transformers on the curve columns of a frame."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import pandas as pd
+from skfda.representation import FData
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from .._inputs.frame import CURVE, curve_positions
+from .._inputs.messages import first_few
+
+
+class CurveTransformer(TransformerMixin, BaseEstimator):
+    """Apply a scikit-fda transformer to the curve columns of a frame.
+
+    Other columns and the index pass through, and so do bare curves' form. The response
+    is never handed on, because ``SmoothingParameterSearch`` would smooth towards it.
+
+    Parameters
+    ----------
+    transformer : transformer
+        Takes curves and returns curves, such as a smoother or a registration. Each
+        column gets its own clone.
+    columns : str or list of str, optional
+        The curve columns to transform; by default all.
+
+    Attributes
+    ----------
+    transformers_ : dict
+        The fitted transformer of each column.
+
+    Examples
+    --------
+    >>> from skfda.preprocessing.smoothing import KernelSmoother
+    >>> from skfda_plm.datasets import make_partially_linear
+    >>> frame = make_partially_linear(20, n_points=30, random_state=0).frame
+    >>> CurveTransformer(KernelSmoother()).fit_transform(frame).columns.tolist()
+    ['curve', 'x0', 'x1']
+    """
+
+    def __init__(
+        self, transformer: Any, columns: str | Sequence[str] | None = None
+    ) -> None:
+        self.transformer = transformer
+        self.columns = columns
+
+    def fit(self, X: pd.DataFrame | FData, y: object = None) -> Self:
+        """Fit a clone of the transformer to each column; ``y`` is ignored."""
+        self.transformers_ = {
+            name: clone(self.transformer).fit(curves)
+            for name, curves in _curve_columns(X, self.columns).items()
+        }
+        return self
+
+    def fit_transform(self, X: pd.DataFrame | FData, y: object = None) -> Any:
+        """Fit and transform in one step, which some registrations require."""
+        fitted = {
+            name: clone(self.transformer) for name in _curve_columns(X, self.columns)
+        }
+        result = _replaced(X, {name: t.fit_transform for name, t in fitted.items()})
+        self.transformers_ = fitted
+        return result
+
+    def transform(self, X: pd.DataFrame | FData) -> Any:
+        """Return ``X`` with its curves transformed."""
+        check_is_fitted(self)
+        return _replaced(
+            X, {name: t.transform for name, t in self.transformers_.items()}
+        )
+
+
+def _curve_columns(X: Any, columns: str | Sequence[str] | None) -> dict[Any, FData]:
+    if isinstance(X, FData):
+        found = {CURVE: X}
+    elif isinstance(X, pd.DataFrame):
+        found = {X.columns[j]: X.iloc[:, j].array for j in curve_positions(X)}
+    else:
+        found = {}
+    names = (
+        list(found)
+        if columns is None
+        else [columns]
+        if isinstance(columns, str)
+        else columns
+    )
+    if not found or not set(names) <= set(found):
+        raise ValueError(
+            f"X must be curves or a frame with the curve columns [{first_few(names)}], but "
+            f"its curve columns are [{first_few(found)}]. Build it with make_frame."
+        )
+    return {name: found[name] for name in names}
+
+
+def _replaced(X: Any, functions: dict[Any, Callable[[FData], Any]]) -> Any:
+    results = {}
+    for name, curves in _curve_columns(X, list(functions)).items():
+        results[name] = functions[name](curves)
+        if not isinstance(results[name], FData):
+            raise TypeError(
+                f"The transformer must return curves, but gave {type(results[name]).__name__} "
+                f"for {name!r}. The estimators compute principal component scores themselves."
+            )
+    if isinstance(X, FData):
+        return results[CURVE]
+    frame = X.copy()
+    for name, curves in results.items():
+        frame[name] = curves
+    return frame

@@ -1,0 +1,69 @@
+"""The diagnosis of any residual series."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._core.diagnostics import examine
+from ._inputs.covariates import Encoding, as_table, read_columns
+from ._inputs.frame import check_same_order, read_series
+from ._inputs.parameters import check_number
+from ._inputs.time import read_timeline
+from ._results.diagnosis import Diagnosis, label_findings
+
+
+def diagnose_residuals(
+    residuals: Any,
+    *,
+    covariates: Any = None,
+    lags: int | None = None,
+    model_df: int = 0,
+) -> Diagnosis:
+    """Test a residual series for dependence, and fit its linear process.
+
+    Parameters
+    ----------
+    residuals : array-like of shape (n_samples,)
+        In time order, unless a Series has dates as its index.
+    covariates : array-like of shape (n_samples, n_covariates), optional
+        The regressors behind the residuals, for the tests that involve them.
+    lags : int, optional
+        How many autocorrelations to test; by default 14, or a fifth of the rows.
+    model_df : int, default=0
+        How many ARMA parameters were fitted to get these residuals.
+
+    Returns
+    -------
+    Diagnosis
+
+    Examples
+    --------
+    >>> walk = np.random.default_rng(0).normal(size=200).cumsum()
+    >>> "random walk" in " ".join(diagnose_residuals(walk).advice)
+    True
+    """
+    check_number("lags", lags, at_least=1, integer=True, options=[None])
+    check_number("model_df", model_df, at_least=0, integer=True)
+    values = read_series(residuals, "residuals")
+    index = residuals.index if isinstance(residuals, pd.Series | pd.DataFrame) else None
+    check_same_order(covariates, index, "covariates")
+    table = as_table(np.zeros((len(values), 0)) if covariates is None else covariates)
+    if len(table) != len(values):
+        raise ValueError(
+            f"There are {len(values)} residuals, but covariates has shape {table.shape}."
+        )
+    columns = read_columns(table)
+    encoding = Encoding.learn(columns, fit_intercept=True)
+    timeline = read_timeline(pd.RangeIndex(len(values)) if index is None else index)
+    timeline.require_series("A diagnosis")
+    findings = examine(
+        values[timeline.order],
+        timeline.periods,
+        covariates=encoding.apply(columns)[timeline.order],
+        lags=lags,
+        model_df=model_df,
+    )
+    return label_findings(
+        findings, timeline.index[timeline.order], encoding.names, has_gls=False
+    )

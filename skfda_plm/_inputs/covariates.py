@@ -1,0 +1,291 @@
+"""Scalar covariates: any table in, a checked matrix with named columns out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from .._core.typing import Floats, Ints
+from .messages import first_few, first_rows
+
+MAX_LEVELS = 1000
+MAX_DUMMY_CELLS = 10**8
+NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Named columns: ``numbers`` is (n, len(names)), with zeros for ``categories``."""
+
+    names: list[str]
+    named: bool
+    numbers: Floats
+    categories: dict[str, "pd.Categorical[Any]"]
+    index: pd.Index | None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How the columns seen in training become covariates.
+
+    ``levels`` holds each category's levels, and ``groups`` the positions in ``names``
+    of its dummies.
+    """
+
+    columns: list[str]
+    named: bool
+    levels: dict[str, pd.Index]
+    names: list[str]
+    groups: dict[str, range]
+
+    @classmethod
+    def learn(cls, table: Columns, fit_intercept: bool) -> "Encoding":
+        """Code each category against its first observed level."""
+        n = len(table.numbers)
+        levels, groups, names = {}, {}, []
+        needs_baseline = fit_intercept
+        for column in table.names:
+            if column not in table.categories:
+                names.append(column)
+                continue
+            seen = levels[column] = (
+                table.categories[column].remove_unused_categories().categories
+            )
+            most = min(MAX_LEVELS, max(n // 2, 2), MAX_DUMMY_CELLS // n)
+            if len(seen) > most:
+                raise ValueError(
+                    f"Category {column!r} has {len(seen)} levels, and {n} rows allow at "
+                    f"most {most}. Drop it if it is an identifier, or merge rare levels."
+                )
+            coded = seen[1:] if needs_baseline and len(seen) > 1 else seen
+            groups[column] = range(len(names), len(names) + len(coded))
+            names += [f"{column}_{level}" for level in coded]
+            needs_baseline = True
+        check_unique(names + ["intercept"] * fit_intercept)
+        return cls(table.names, table.named, levels, names, groups)
+
+    def apply(self, table: Columns) -> Floats:
+        """Return the covariates (n, len(names)), matching columns by name."""
+        numbers, names = table.numbers, table.names
+        if names != self.columns and set(names) == set(self.columns):
+            positions = {name: j for j, name in enumerate(names)}
+            numbers, names = (
+                numbers[:, [positions[c] for c in self.columns]],
+                self.columns,
+            )
+        elif len(names) != len(self.columns) or (
+            names != self.columns and self.named and table.named
+        ):
+            self._refuse_columns(names)
+        if not self.levels and not table.categories:
+            return numbers
+        parts = []
+        for j, (column, given) in enumerate(zip(self.columns, names, strict=True)):
+            values = table.categories.get(given)
+            if column in self.levels:
+                parts.append(
+                    self._dummies(
+                        column, numbers[:, j] if values is None else values, table.index
+                    )
+                )
+            elif values is None:
+                parts.append(numbers[:, j : j + 1])
+            else:
+                raise TypeError(
+                    f"Column {given!r} held numbers in fit, but now holds text or "
+                    "categories. Convert it with pd.to_numeric."
+                )
+        return np.hstack(parts)
+
+    def positions(self, wanted: Any, parameter: str) -> Ints:
+        """Return the sorted positions of covariates given by name, category or position."""
+        found: set[int] = set()
+        for item in (
+            [] if wanted is None else [wanted] if np.isscalar(wanted) else wanted
+        ):
+            is_position = isinstance(item, Integral) and not isinstance(item, bool)
+            if is_position and -len(self.names) <= int(item) < len(self.names):
+                found.add(int(item) % len(self.names))
+            elif isinstance(item, str) and item in self.groups:
+                found.update(self.groups[item])
+            elif isinstance(item, str) and item in self.names:
+                found.add(self.names.index(item))
+            else:
+                raise ValueError(
+                    f"{parameter} holds {item!r}, which is neither the name nor the "
+                    f"position of a covariate. They are {first_few(self.names)}."
+                )
+        return np.array(sorted(found), dtype=np.int64)
+
+    def _dummies(self, column: str, values: Any, index: pd.Index | None) -> Floats:
+        levels, values = self.levels[column], pd.Categorical(values)
+        codes = levels.get_indexer(values.categories)[values.codes]
+        if (codes < 0).any():
+            raise ValueError(
+                f"Category {column!r} has levels unseen in fit, "
+                f"{first_few(values[codes < 0].unique())}, in {first_rows(codes < 0, index)}. "
+                f"Map them to one of {first_few(levels)}, or refit."
+            )
+        coded = np.arange(len(levels))[-len(self.groups[column]) :]
+        return np.asarray(codes[:, None] == coded, dtype=np.float64)
+
+    def _refuse_columns(self, names: list[str]) -> None:
+        if not names:
+            raise ValueError(
+                f"The model was fitted with covariates ({first_few(self.columns)}), but "
+                "got none. Pass covariates=Z. scikit-learn's scorers and searches do not "
+                "pass it on, so give them one frame: X = make_frame(curves, Z)."
+            )
+        absent = first_few(c for c in self.columns if c not in names) or "none"
+        unknown = first_few(c for c in names if c not in self.columns) or "none"
+        raise ValueError(
+            f"X has {len(names)} features, but the model is expecting "
+            f"{len(self.columns)} features as input, not counting curves. Missing "
+            f"columns: {absent}. Unexpected columns: {unknown}."
+        )
+
+
+def check_unique(names: Sequence[str]) -> None:
+    """Refuse repeated names, which would make results ambiguous."""
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(
+            f"Columns must have distinct names, and none may be 'intercept': rename "
+            f"{first_few(repeated)}."
+        )
+
+
+def column_name(label: Any) -> str:
+    """Return a column's name; positions become x0, x1, and so on."""
+    if type(label) is str:
+        return label
+    return f"x{label}" if isinstance(label, Integral) else str(label)
+
+
+def as_table(data: Any) -> Any:
+    """Return a pandas DataFrame, or a two-dimensional array of real numbers."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if issparse(data):
+        raise TypeError("Sparse covariates are not supported; pass Z.toarray().")
+    if isinstance(data, Mapping):
+        return pd.DataFrame(dict(data))
+    if not isinstance(data, np.ndarray | list | tuple):
+        foreign = nw.from_native(
+            data, eager_only=True, allow_series=True, pass_through=True
+        )
+        if isinstance(foreign, nw.Series):
+            foreign = foreign.to_frame()
+        if isinstance(foreign, nw.DataFrame):
+            return pd.DataFrame(
+                {c.name: _from_foreign(c) for c in foreign.iter_columns()}
+            )
+    array = np.asanyarray(data)
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            "Covariates must be a table with one row for each sample, not an array of "
+            f"shape {array.shape}."
+        )
+    if array.dtype.kind in "fiub" and not np.ma.is_masked(array):
+        return np.asarray(array[:, None] if array.ndim == 1 else array)
+    return pd.DataFrame(data if isinstance(data, list | tuple) else array)
+
+
+def _from_foreign(column: "nw.Series[Any]") -> Any:
+    if column.dtype in (nw.Categorical, nw.Enum):
+        levels = column.dtype.categories if isinstance(column.dtype, nw.Enum) else None
+        return pd.Categorical(column.to_list(), categories=levels)
+    return column.to_numpy()
+
+
+def read_columns(
+    table: Any, skip: Sequence[int] = (), *, text: bool = False
+) -> Columns:
+    """Check the result of `as_table`, without the columns at ``skip``.
+
+    With ``text``, as at prediction, strings may stand for a category's levels.
+    """
+    categories = {}
+    if isinstance(table, np.ndarray):
+        names, index = [f"x{j}" for j in range(table.shape[1])], None
+        numbers = np.asarray(table, dtype=np.float64)
+    else:
+        labels, index = table.columns.tolist(), table.index
+        kept = [j for j in range(len(labels)) if j not in skip]
+        names = [column_name(labels[j]) for j in kept]
+        check_unique(names)
+        # Taking a column out of a frame is slow, so many are taken together.
+        dtypes = table.dtypes.to_numpy()[kept] if len(kept) > 8 else ()
+        plain = [
+            i
+            for i, t in enumerate(dtypes)
+            if isinstance(t, np.dtype) and t.kind in "fiub"
+        ]
+        numbers = np.zeros((len(kept), len(table))).T
+        if plain:
+            numbers[:, plain] = table.take(np.take(kept, plain), axis=1).to_numpy(
+                np.float64
+            )
+        for i in sorted(set(range(len(kept))).difference(plain)):
+            values = table[labels[kept[i]]]
+            if isinstance(values.dtype, pd.CategoricalDtype) or (
+                text
+                and values.dtype.kind == "O"
+                and pd.api.types.infer_dtype(values) == "string"
+            ):
+                categories[names[i]] = pd.Categorical(values)
+                numbers[categories[names[i]].isna(), i] = np.nan
+            else:
+                numbers[:, i] = to_numbers(values, f"Column {names[i]!r}")
+    if not np.isfinite(numbers).all():
+        j = int(np.argmin(np.isfinite(numbers).all(axis=0)))
+        check_finite(numbers[:, j], f"Covariate {names[j]!r}", index)
+    named = any(name != f"x{j}" for j, name in enumerate(names))
+    return Columns(names, named, numbers, categories, index)
+
+
+def to_numbers(values: "pd.Series[Any]", name: str) -> Floats:
+    """Return a column as floats, with NaN where it is missing."""
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return np.asarray(values.to_numpy(), dtype=np.float64)
+    kind = "floating" if dtype.kind in "fiub" else pd.api.types.infer_dtype(values)
+    if kind == "complex":
+        raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
+    if kind.startswith(("date", "time", "period")):
+        raise TypeError(
+            f"{name} holds dates or times. To set the rows' time order, make it the "
+            "index (frame.set_index); to use it as a covariate, convert it to a number."
+        )
+    if kind not in NUMERIC:
+        is_text = np.array([isinstance(value, str | bytes) for value in values])
+        if is_text.any() or kind == "categorical":
+            is_text |= not is_text.any()
+            raise TypeError(
+                f"{name} holds text or labels, such as {first_few(values[is_text][:2])}, in "
+                f"{first_rows(is_text, values.index)}. Convert numbers with "
+                "pd.to_numeric (read decimal commas with decimal=','), and labels of a "
+                "covariate with astype('category')."
+            )
+    try:
+        return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} does not hold numbers: {error}") from None
+
+
+def check_finite(values: Floats, name: str, index: pd.Index | None) -> None:
+    """Refuse NaN and infinity."""
+    bad = ~np.isfinite(values)
+    if bad.any():
+        raise ValueError(
+            f"{name} is missing (NaN) or infinite in {first_rows(bad, index)}. Drop "
+            "those rows or fill them in."
+        )

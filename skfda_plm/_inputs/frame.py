@@ -1,0 +1,259 @@
+"""The two forms of input, and the checked rows in which they meet."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from skfda.representation import FData
+from sklearn.exceptions import DataConversionWarning
+
+from .._core.typing import Floats
+from .covariates import (
+    Columns,
+    Encoding,
+    as_table,
+    check_finite,
+    check_unique,
+    column_name,
+    read_columns,
+    to_numbers,
+)
+from .curves import check_kind, split_coordinates
+from .messages import first_few, first_rows
+
+CURVE = "curve"
+
+
+def make_frame(
+    curves: FData | Mapping[str, FData], covariates: Any = None
+) -> pd.DataFrame:
+    """Put curves and scalar covariates in one DataFrame.
+
+    This is the form that pipelines, searches and cross-validation can split.
+
+    Parameters
+    ----------
+    curves : FData or dict of FData
+        The curves, which become the column ``"curve"``, or several by name.
+    covariates : DataFrame or array-like of shape (n_samples, n_covariates), optional
+        A pandas index is kept. Unnamed columns become ``x0``, ``x1``, and so on.
+
+    Returns
+    -------
+    DataFrame
+        The curve columns, then the covariates.
+
+    Examples
+    --------
+    >>> from skfda import FDataGrid
+    >>> curves = FDataGrid([[0, 1, 2], [2, 1, 0]])
+    >>> make_frame(curves, [[1.5, 0], [2.5, 1]]).columns.tolist()
+    ['curve', 'x0', 'x1']
+    """
+    named = dict(curves) if isinstance(curves, Mapping) else {CURVE: curves}
+    if not named:
+        raise ValueError(
+            "curves is empty; pass an FDataGrid, or a dict of them by name."
+        )
+    for name, column in named.items():
+        check_kind(column, f"Curve {name!r}")
+    lengths = {name: len(column) for name, column in named.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The curves differ in their number of rows: {lengths}.")
+    frame = pd.DataFrame(_covariate_table(covariates, max(lengths.values())), copy=True)
+    frame.columns = pd.Index([column_name(label) for label in frame.columns])
+    check_unique([*named, *frame.columns])
+    for position, (name, column) in enumerate(named.items()):
+        frame.insert(position, name, column)
+    return frame
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Checked curves and covariates, in the caller's order.
+
+    ``labels`` holds the names of the frame's columns, or None for the other form.
+    """
+
+    curves: dict[str, FData]
+    columns: Columns
+    labels: list[Any] | None
+
+    def __len__(self) -> int:
+        return len(self.columns.numbers)
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' labels."""
+        index = self.columns.index
+        return pd.RangeIndex(len(self)) if index is None else index
+
+    def features(self) -> dict[str, Any]:
+        """Return scikit-learn's attributes that describe the input."""
+        labels = self.labels
+        count = (
+            len(self.curves) + len(self.columns.names)
+            if labels is None
+            else len(labels)
+        )
+        features: dict[str, Any] = {"n_features_in_": count}
+        if labels and all(isinstance(label, str) for label in labels):
+            features["feature_names_in_"] = np.array(labels, dtype=object)
+        return features
+
+
+def curve_positions(frame: pd.DataFrame) -> list[int]:
+    """Return the positions of the frame's curve columns."""
+    return [
+        position
+        for position, dtype in enumerate(frame.dtypes.to_numpy())
+        if dtype.kind == "O" and issubclass(dtype.type, FData)
+    ]
+
+
+def read_rows(
+    X: Any,
+    covariates: Any = None,
+    *,
+    needs_curves: bool,
+    encoding: Encoding | None = None,
+) -> Rows:
+    """Check curves with ``covariates``, or a table; ``encoding`` is that of fit."""
+    text = bool(encoding and encoding.levels)
+    if isinstance(X, pd.Series):
+        X = X.to_frame(CURVE if X.name is None else X.name)
+    if isinstance(X, FData):
+        curves = split_coordinates(X, CURVE)
+        rows = Rows(
+            curves, read_columns(_covariate_table(covariates, len(X)), text=text), None
+        )
+    elif isinstance(X, pd.DataFrame) or not needs_curves:
+        rows = _read_table(X, covariates, text)
+    else:
+        rows = None
+    if rows is None or (needs_curves and not rows.curves):
+        shape = f" of shape {X.shape}" if hasattr(X, "shape") else ""
+        raise TypeError(
+            f"X is a {type(X).__name__}{shape} and holds no curves. Pass an FDataGrid, "
+            "as in fit(FDataGrid(values, grid_points), y, covariates=Z), or a frame "
+            "with a curve column, as in fit(make_frame(curves, Z), y)."
+        )
+    if not len(rows):
+        raise ValueError("X has 0 samples, but at least 1 row is needed.")
+    return rows
+
+
+def read_target(y: Any, rows: Rows) -> Floats:
+    """Return the response as a vector, in the caller's order."""
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None."
+        )
+    if isinstance(y, FData):
+        raise TypeError("y must hold one number a row, not curves.")
+    target = read_series(y, "y")
+    if len(target) != len(rows):
+        raise ValueError(
+            f"X has {len(rows)} rows but y has {len(target)}; pass one response for "
+            "each row, as in fit(curves, y, covariates=Z)."
+        )
+    if isinstance(y, np.ndarray) and y.ndim == 2:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected; use y.ravel().",
+            DataConversionWarning,
+            stacklevel=3,
+        )
+    check_same_order(y, rows.columns.index, "y")
+    return target
+
+
+def read_series(values: Any, name: str) -> Floats:
+    """Return one column of finite numbers."""
+    table = values if isinstance(values, pd.Series) else as_table(values)
+    if table.ndim == 2 and table.shape[1] != 1:
+        raise ValueError(f"{name} must be one column, not of shape {table.shape}.")
+    if isinstance(table, np.ndarray):
+        numbers, index = table[:, 0].astype(np.float64), None
+    else:
+        series = table if table.ndim == 1 else table.iloc[:, 0]
+        numbers, index = to_numbers(series, name), series.index
+    check_finite(numbers, name, index)
+    return numbers
+
+
+def check_same_order(other: Any, index: pd.Index | None, name: str) -> None:
+    """Refuse a pandas object that holds the same labels in another order."""
+    if index is None or not isinstance(other, pd.Series | pd.DataFrame):
+        return
+    own = other.index
+    if len(own) == len(index) and not own.equals(index) and own.isin(index).all():
+        moved = np.asarray(own != index)
+        if moved.any():
+            raise ValueError(
+                f"The index of {name} holds the labels of X in another order, at "
+                f"{first_rows(moved, index)}. Align it with {name}.loc[X.index], or pass "
+                f"{name}.to_numpy() to match rows by position."
+            )
+
+
+def _covariate_table(covariates: Any, n_rows: int) -> Any:
+    if covariates is None:
+        return np.zeros((n_rows, 0))
+    if isinstance(covariates, FData):
+        raise TypeError(
+            "covariates holds scalars. For several curves use one frame: "
+            "make_frame({'a': curves_a, 'b': curves_b}, Z)."
+        )
+    table = as_table(covariates)
+    if len(table) != n_rows:
+        advice = (
+            "Transpose them." if table.shape[1] == n_rows else "Pass one row a curve."
+        )
+        raise ValueError(
+            f"There are {n_rows} curves, but the covariates have shape {table.shape} "
+            f"and not ({n_rows}, n_covariates). {advice}"
+        )
+    return table
+
+
+def _read_table(X: Any, covariates: Any, text: bool) -> Rows:
+    table = as_table(X)
+    if (
+        not isinstance(X, pd.DataFrame)
+        and isinstance(X, np.ndarray | list)
+        and np.ndim(X) == 1
+    ):
+        raise ValueError(
+            "X must be a table with one row for each sample, not one-dimensional. "
+            "Reshape your data with X.reshape(-1, 1) or X.reshape(1, -1)."
+        )
+    if not table.shape[1]:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
+        )
+    if isinstance(table, np.ndarray):
+        labels, positions = list(range(table.shape[1])), []
+    else:
+        labels, positions = table.columns.tolist(), curve_positions(table)
+        if not table.columns.is_unique:
+            check_unique([column_name(label) for label in labels])
+    curves = {}
+    for j in positions:
+        curves |= split_coordinates(table[labels[j]].array, column_name(labels[j]))
+    if covariates is None:
+        return Rows(curves, read_columns(table, positions, text=text), labels)
+
+    if len(positions) < len(labels):
+        scalars = (label for j, label in enumerate(labels) if j not in positions)
+        raise ValueError(
+            f"X already holds scalar columns ({first_few(scalars)}), so covariates is "
+            "ambiguous. Put all of them in X, with make_frame."
+        )
+    check_same_order(covariates, table.index, "covariates")
+    extra = _covariate_table(covariates, len(table))
+    if isinstance(extra, np.ndarray) or not isinstance(table.index, pd.RangeIndex):
+        extra = pd.DataFrame(extra).set_axis(table.index)
+    return Rows(curves, read_columns(extra, text=text), None)

@@ -1,0 +1,6 @@
+"""Simulated designs and real data, each as a frame and a target."""
+
+from ._partially_linear import make_partially_linear
+from ._real import load_electricity, load_tecator
+
+__all__ = ["load_electricity", "load_tecator", "make_partially_linear"]
