@@ -6,7 +6,9 @@ from ._curves.signs import align_signs
 from ._curves.transformer import CurveTransformer
 from ._diagnose import diagnose_residuals
 from ._inputs.frame import make_frame
+from ._inputs.replicates import error_covariance_from_replicates
 from ._partially_linear import PartiallyLinearFunctionalRegression
+from ._varying_coefficient import VaryingCoefficientRegression
 
 __version__ = "0.1.0"
 
@@ -14,8 +16,10 @@ __all__ = [
     "AlignedFPCA",
     "CurveTransformer",
     "PartiallyLinearFunctionalRegression",
+    "VaryingCoefficientRegression",
     "align_signs",
     "backtest",
     "diagnose_residuals",
+    "error_covariance_from_replicates",
     "make_frame",
 ]

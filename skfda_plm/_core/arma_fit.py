@@ -1,6 +1,7 @@
 """Restricted likelihood estimates of ARMA errors, and the choice of their order."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,6 +10,8 @@ from .arma import ArmaProcess
 from .typing import Floats, Ints
 
 MAX_ANGLE = float(np.arcsin(0.9999))
+# Largest variance of the autoregression, in innovation variances.
+MAX_LOG_GAIN = float(np.log(1e10))
 STEP = 1e-6
 # A little above AIC's 2, which finds dependence in 30% of independent series.
 SIEVE_PENALTY = 2.5
@@ -24,8 +27,19 @@ class _Likelihood:
     table: Floats
     periods: Ints
 
+    @cached_property
+    def ceiling(self) -> float:
+        """A deviance worse than that of independent errors."""
+        return self.deviance(ArmaProcess())[0] + len(self.table)
+
     def deviance(self, process: ArmaProcess) -> tuple[float, float]:
         """Return -2 log likelihood up to a constant, and the σ² that minimises it."""
+        # Several roots near 1 at once are past what the filter can resolve.
+        excess = (
+            -2 * np.log(np.cos(process.angles[: process.order[0]])).sum() - MAX_LOG_GAIN
+        )
+        if excess > 0:
+            return self.ceiling + len(self.table) * excess, 1.0
         white, scales = process.innovations(self.table, self.periods)
         n, k = white.shape
         gram = white.T @ white
@@ -135,7 +149,9 @@ def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floa
 
 
 def _autoregression(partials: Floats) -> ArmaProcess:
-    return ArmaProcess((len(partials), 0), 1.0, np.arcsin(partials.clip(-0.99, 0.99)))
+    angles = np.arcsin(partials.clip(-0.999, 0.999))
+    angles[-2 * np.cumsum(np.log(np.cos(angles))) > MAX_LOG_GAIN] = 0
+    return ArmaProcess((len(partials), 0), 1.0, angles)
 
 
 def _best_autoregression(

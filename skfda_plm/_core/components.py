@@ -81,6 +81,23 @@ def choose_components(
     return counts, paths
 
 
+def bic_price(df: Ints, n: int, n_fixed: int, each: float) -> Floats:
+    """Return the price of ``df`` coefficients, which rises as the rows run out.
+
+    As in Hurvich and Tsai's corrected AIC; plain BIC favours near-saturated fits.
+    """
+    return np.asarray(each * df * n / np.maximum(n - n_fixed - df - 1, 0.5))
+
+
+def serial_inflation(both: Floats) -> Floats:
+    """Return by how much serial dependence inflates a regressor's chance gain.
+
+    For two unrelated AR(1) series it is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂); ``both`` is ρ₁ρ₂.
+    """
+    both = np.clip(both, 0, 0.95)
+    return np.asarray((1 + both) / (1 - both))
+
+
 def first_minimum(criterion: Floats) -> int:
     """Return the first position of the minimum, so that rounding breaks no tie."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * np.ptp(criterion)))
@@ -141,14 +158,14 @@ class _Search:
         inverse, projections = self._factor(self.gram, columns, targets)
         explained = np.vstack([0 * targets, np.cumsum(projections**2, axis=0)])
         left = np.maximum(1 - explained[-size - 1 :], EXACT)
-        df = n - np.arange(len(columns) - size, len(columns))[:, None] - 1.5
-        gains = df * np.log(left[:-1] / left[1:])
+        gains = n * np.log(left[:-1] / left[1:])
         if deflate:
             gains /= self._inflation(columns, targets, inverse, projections, left[-1])[
                 -size:
             ]
-        steps = np.vstack([n * np.log(left[0]), np.log(n) - gains])
-        return np.cumsum(steps, axis=0), left[-1]
+        fit = np.cumsum(np.vstack([n * np.log(left[0]), -gains]), axis=0)
+        price = bic_price(np.arange(size + 1), n, len(columns) - size, np.log(n))
+        return fit + price[:, None], left[-1]
 
     def _inflation(
         self,
@@ -158,19 +175,15 @@ class _Search:
         projections: Floats,
         left: Floats,
     ) -> Floats:
-        """Return by how much serial dependence inflates each column's chance gain.
-
-        For two unrelated AR(1) series it is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂).
-        """
+        """Return `serial_inflation` of each column against each target's residual."""
         lagged = (self.lagged + self.lagged.T) / 2
         among = inverse @ lagged[np.ix_(columns, columns)] @ inverse.T
         cross = inverse @ lagged[np.ix_(columns, targets)]
         residual = lagged[targets, targets] + np.sum(
             projections * (among @ projections - 2 * cross), axis=0
         )
-        both = np.outer(among.diagonal(), np.where(left > EXACT, residual / left, 0))
-        both = both.clip(0, 0.95)
-        return np.asarray((1 + both) / (1 - both))
+        residual = np.where(left > EXACT, residual / left, 0)
+        return serial_inflation(np.outer(among.diagonal(), residual))
 
     def _validation_error(self, columns: Ints) -> Floats:
         """Return the mean squared test error as each column enters."""

@@ -1,7 +1,7 @@
 """Leading eigenfunctions of the covariance of curves on a grid."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg import eigh
@@ -19,15 +19,26 @@ NULL_SHARE = 1e-14
 
 @dataclass(frozen=True)
 class Spectrum:
-    """Components (one a row), the variance of their scores, and the total variance."""
+    """Principal components of curves.
+
+    Attributes
+    ----------
+    components : (m, p) one a row.
+    variances : (m,) of their scores.
+    total : the curves' variance.
+    lag_sums : sums of the diagonal and first off-diagonal of their covariance matrix.
+    """
 
     components: Floats
     variances: Floats
-    total: float
+    total: float = 0.0
+    lag_sums: Floats = field(default_factory=lambda: np.zeros(2))
 
     def head(self, count: int) -> "Spectrum":
         """Return the first components."""
-        return Spectrum(self.components[:count], self.variances[:count], self.total)
+        return replace(
+            self, components=self.components[:count], variances=self.variances[:count]
+        )
 
     def above(self, noise: float) -> "Spectrum":
         """Return the components that are more than rounding noise."""
@@ -53,17 +64,19 @@ def principal_components(
 
     if n < p:
         weighted = values - mean
+        sums = lag_sums(weighted)
         weighted *= root
         gram = weighted @ weighted.T
     else:
         gram = np.zeros((p, p))
         for block in centred_blocks():
             gram += block.T @ block
+        sums = np.array([np.trace(gram), np.trace(gram, 1)])
         gram *= root
         gram *= root[:, None]
     total = float(np.trace(gram))
     if total == 0:
-        return Spectrum(np.zeros((0, p)), np.zeros(0), 0.0)
+        return Spectrum(np.zeros((0, p)), np.zeros(0))
 
     squares, axes = _leading_eigenpairs(gram, count)
     real = squares > NULL_SHARE * squares[0]
@@ -74,7 +87,13 @@ def principal_components(
         squares, axes = singular[:count] ** 2, axes[:count]
     elif n < p:
         axes = (axes / np.sqrt(squares)[:, None]) @ weighted
-    return Spectrum(axes / root, squares / (n - 1), total / (n - 1))
+    return Spectrum(axes / root, squares / (n - 1), total / (n - 1), sums / (n - 1))
+
+
+def lag_sums(rows: Floats) -> Floats:
+    """Return the sum of squares, and of products of neighbours within a row."""
+    lagged = np.einsum("ij,ij->", rows[:, 1:], rows[:, :-1])
+    return np.array([np.einsum("ij,ij->", rows, rows), lagged])
 
 
 def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from .arma import ArmaProcess
 from .arma_fit import STEP, angle_covariance_root, fit_arma
-from .regression import Regression
+from .least_squares import least_squares
+from .regression import Regression, fit_errors
 from .typing import Floats, Ints
 from .uncertainty import coefficient_covariance
 
@@ -25,6 +26,10 @@ def forecast(
 ) -> Forecast:
     """Add the errors' best linear prediction to the regression mean.
 
+    After least squares, the next period is forecast as GLS would, since only that
+    weighs a change in the covariates rightly against the last error. As the errors'
+    past loses its use, the forecast passes over to that of least squares.
+
     Parameters
     ----------
     fit : the regression.
@@ -32,10 +37,34 @@ def forecast(
     periods : (h,) their periods, after the design's.
     target : (h,) their responses, each used for later rows only; or None.
     """
+    if not fit.process.is_white:
+        return _forecast(fit, fit.process, regressors, periods, target)[0]
+    own = _forecast(fit, _residual_process(fit), regressors, periods, target)[0]
+    efficient = fit if fit.design.noise is not None else _refit_by_gls(fit)
+    process = efficient.process
+    if process.is_white:
+        return own
+    near, scales = _forecast(efficient, process, regressors, periods, target)
+    far = process.variance / process.sigma2
+    weight = ((far - scales**2) / max(far - 1, 1e-12)).clip(0, 1)
+    return Forecast(
+        own.mean + weight * (near.mean - own.mean),
+        own.std_err + weight * (near.std_err - own.std_err),
+        own.df,
+    )
+
+
+def _forecast(
+    fit: Regression,
+    process: ArmaProcess,
+    regressors: Floats,
+    periods: Ints,
+    target: Floats | None,
+) -> tuple[Forecast, Floats]:
+    """Return the forecast, and its error in innovations if all parameters were known."""
     design = fit.design
     n, k = design.regressors.shape
     mean = fit.mean(regressors)
-    process = _residual_process(fit) if fit.process.is_white else fit.process
     errors = np.zeros(len(mean)) if target is None else target - mean
     errors = np.append(fit.residuals, errors)
     periods = np.append(design.periods, periods)
@@ -54,7 +83,16 @@ def forecast(
     for direction in angle_covariance_root(process, fit.residuals, design.periods):
         moved = process.with_angles(process.angles + STEP * direction)
         variance += ((surprise(moved, errors)[0] - unexpected) / STEP) ** 2
-    return Forecast(mean + errors[n:] - unexpected, np.sqrt(variance), n - k)
+    return Forecast(mean + errors[n:] - unexpected, np.sqrt(variance), n - k), scales
+
+
+def _refit_by_gls(fit: Regression) -> Regression:
+    """Return GLS on the same columns, with the error process chosen by BIC."""
+    design = fit.design
+    process = fit_errors(design, "auto")
+    coef = least_squares(design.whitened(process)).coef
+    residuals = design.table @ np.append(-coef, 1)
+    return replace(fit, coef=coef, residuals=residuals, process=process)
 
 
 def _residual_process(fit: Regression) -> ArmaProcess:

@@ -123,8 +123,9 @@ def innovations(
                 weight = gain[i] / variance
                 for c in range(k):
                     state[row, c] += weight * errors[t, c]
-                for j in range(r):
+                for j in range(i + 1):
                     cov[i, j] -= weight * gain[j]
+                    cov[j, i] = cov[i, j]
                 trace += abs(cov[i, i])
             known = trace < 1e-14
         scales[t] = np.sqrt(variance)

@@ -86,9 +86,8 @@ def fit_regression(
     for round_ in range(1, MAX_ROUNDS + 1):
         fitted_on = (counts, support.tolist())
         if error_order is not None:
-            process = _fit_errors(
-                design, support, counts, error_order, scad is not None
-            )
+            held = support if scad is None else _independent(design, support, counts)
+            process = fit_errors(design.keep(held, counts), error_order)
             white = design.whitened(process)
             if round_ < MAX_ROUNDS:
                 counts, paths = components(white)
@@ -153,22 +152,18 @@ def _dependent_covariate(design: Design, support: Ints, kept: Ints) -> int | Non
     return None
 
 
-def _fit_errors(
-    design: Design,
-    support: Ints,
-    counts: list[int],
-    order: tuple[int, int] | Literal["auto"],
-    penalised: bool,
-) -> ArmaProcess:
-    """Fit the process by restricted likelihood, given these regressors."""
-    while penalised:
-        dependent = _dependent_covariate(
-            design.keep(support, counts), support, support[:0]
-        )
+def _independent(design: Design, support: Ints, counts: list[int]) -> Ints:
+    """Return the covariates without those that are redundant."""
+    while True:
+        held = design.keep(support, counts)
+        dependent = _dependent_covariate(held, support, support[:0])
         if dependent is None:
-            break
+            return support
         support = support[support != dependent]
-    design = design.keep(support, counts)
+
+
+def fit_errors(design: Design, order: tuple[int, int] | Literal["auto"]) -> ArmaProcess:
+    """Fit the errors' process by restricted likelihood, given these regressors."""
     fit = least_squares(design)
     room = design.n_rows - len(fit.coef)
     if order != "auto" and sum(order) > room // 2:
@@ -177,6 +172,5 @@ def _fit_errors(
             f"{len(fit.coef)} regressors; p + q can be at most {room // 2}."
         )
     basis = design.regressors @ fit.root_inverse
-    return fit_arma(
-        basis, fit.residuals, design.periods, None if order == "auto" else order
-    )
+    wanted = None if order == "auto" else order
+    return fit_arma(basis, fit.residuals, design.periods, wanted)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .components import Folds, first_minimum, training_gram
+from .components import Folds, bic_price, first_minimum, serial_inflation, training_gram
 from .design import Design
 from .least_squares import require_positive_definite
 from .scad_path import Descent, GramProblem, Path, Problem, WideProblem, partial_out
@@ -148,15 +148,32 @@ def _extended_bic(design: Design, problem: Problem, path: Path) -> Floats:
         fit = n * np.log(np.maximum(path.loss, 1e-12 * problem.variance or 1))
     else:
         # The corrected loss can be negative, so it is scaled and not logged.
-        coef = np.zeros(len(design.centres))
-        coef[path.columns], coef[-1] = path.coef[-1], -1
+        coef = _residual_weights(design, path, -1)
         moments = design.table.T @ design.table / n
         variance = coef @ moments @ coef * _noise_inflation(moments, design)
         fit = n * path.loss / (variance or 1)
-    price = np.log(n) + np.log(max(len(problem.penalised), 1))
-    return np.asarray(
-        fit + price * df * n / np.maximum(n - len(problem.fixed) - df - 1, 0.5)
-    )
+    each = np.log(n) + np.log(max(len(problem.penalised), 1))
+    price = bic_price(df, n, len(problem.fixed), each)
+    inflation = _serial_inflation(design, problem, path, first_minimum(fit + price))
+    return np.asarray(fit / inflation + price)
+
+
+def _serial_inflation(design: Design, problem: Problem, path: Path, at: int) -> float:
+    """Return how much more a typical covariate gains by chance than if independent."""
+    table = design.table
+    residuals = table @ _residual_weights(design, path, at)
+    squares = np.einsum("ij,ij->j", table, table)[problem.penalised]
+    lagged = np.einsum("ij,ij->j", table[1:], table[:-1])[problem.penalised]
+    errors = residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1)
+    both = errors * lagged / (squares + (squares == 0))
+    return float(serial_inflation(np.median(both))) if len(both) else 1.0
+
+
+def _residual_weights(design: Design, path: Path, at: int) -> Floats:
+    """Return the combination of the table's columns that gives a solution's residuals."""
+    weights = np.zeros(len(design.centres))
+    weights[path.columns], weights[-1] = -path.coef[at], 1
+    return weights
 
 
 def _validation_error(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.blocks import product
 from .._core.completion import N_FACTORS, CurveModel, fit_incomplete
-from .._core.eigen import Spectrum, principal_components
+from .._core.eigen import Spectrum, lag_sums, principal_components
 from .._core.quadrature import quadrature_weights
 from .._core.runtime import single_thread
 from .._core.typing import Floats
@@ -148,7 +148,7 @@ class AlignedFPCA(FPCA):
             plain = spectrum
             if self.regularization is not None:
                 plain = principal_components(values, mean, weights, N_FACTORS)
-            model = CurveModel.from_spectrum(mean, plain, weights)
+            model = CurveModel.from_spectrum(mean, plain, len(values))
 
         components = with_coefficients(template, spectrum.components[:count])
         signs = component_signs(components, self.reference)
@@ -184,7 +184,7 @@ class AlignedFPCA(FPCA):
         if not is_grid:
             return (
                 curves,
-                Spectrum(np.zeros((0, 0)), np.zeros(0), 0),
+                Spectrum(np.zeros((0, 0)), np.zeros(0)),
                 np.zeros(0),
                 weights,
             )
@@ -236,7 +236,12 @@ class AlignedFPCA(FPCA):
             metric = np.diag(weights) if is_grid else weights
             shares = np.sum(loadings @ metric * loadings, axis=1)
             shares /= np.sum(values @ metric * values)
-        spectrum = Spectrum(components, parent.explained_variance_, total)
+        spectrum = Spectrum(
+            components,
+            parent.explained_variance_,
+            total,
+            lag_sums(values) / (len(values) - 1),
+        )
         return parent.components_, spectrum, shares, projection
 
     def _count(self, shares: Floats, name: str, exactly: bool) -> int:

@@ -145,7 +145,7 @@ class Encoding:
         absent = first_few(c for c in self.columns if c not in names) or "none"
         unknown = first_few(c for c in names if c not in self.columns) or "none"
         raise ValueError(
-            f"X has {len(names)} features, but the model is expecting "
+            f"X has {len(names)} features, but prediction is expecting "
             f"{len(self.columns)} features as input, not counting curves. Missing "
             f"columns: {absent}. Unexpected columns: {unknown}."
         )

@@ -1,0 +1,1 @@
+"""Monte Carlo studies and timings; run each as ``python -m benchmarks.<name>``."""
