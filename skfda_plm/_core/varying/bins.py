@@ -67,6 +67,10 @@ class IndexBins:
         """Matrix whose entry (j, b) is centre b minus centre j."""
         return self.centres - self.centres[:, None]
 
+    def slopes(self, values: Floats) -> Floats:
+        """Return the slopes of curves, one per column, given at the centres."""
+        return np.asarray(np.gradient(values, self.centres, axis=0))
+
     def rows(self) -> Iterator[Ints]:
         """Yield the rows of each bin."""
         yield from np.split(self.order, np.cumsum(self.counts)[:-1])

@@ -25,12 +25,19 @@ class SeriesFits:
         self.problem = problem
         basis, n, d = problem.basis, len(problem.data), len(problem.given)
         self.n_terms = basis.shape[1]
-        moments = problem.moments[0]
-        products = basis[:, :, None] * basis[:, None, :]
-        observed = np.tensordot(moments[:, :d, :d], products, axes=(0, 0))
+        # Within a bin, each term is a line through its value at the centre.
+        lines = np.stack([basis, problem.bins.slopes(basis)])
+        pairs = np.einsum("rbs,qbt->rqbst", lines, lines)
+        products = np.stack([pairs[0, 0], pairs[0, 1] + pairs[1, 0], pairs[1, 1]])
+        observed = np.tensordot(
+            problem.moments[..., :d, :d], products, ((0, 1), (0, 1))
+        )
         observed = observed.transpose(0, 2, 1, 3).reshape(d * self.n_terms, -1)
-        self.gram = observed - n * np.kron(problem.error[:d, :d], np.eye(self.n_terms))
-        self.target = (moments[:, :d, d].T @ basis).ravel()
+        sizes = np.tensordot(problem.counts, products)
+        self.gram = observed - np.kron(problem.error[:d, :d], sizes)
+        self.target = np.einsum(
+            "rbk,rbs->ks", problem.moments[:2, :, :d, d], lines
+        ).ravel()
         self.slack = self.gram - problem.margin * observed
         self.slack[np.diag_indices_from(self.slack)] -= 1e-11 * n
         # Residuals must be left to estimate the noise from.
@@ -111,6 +118,11 @@ class StructureCriterion:
         price = (size > 0) * np.log(n * max(n_candidates, 1) ** 2)
         price += (size > 1) * np.log(n) * (size + 1) / 2
         variances = _null_variances(problem, fits.residuals(sizes), sizes > 0)
+        # With next to no noise, what the series miss of one rough coefficient would
+        # pass for signal in another, as would rounding in an exact fit.
+        energy = fits.coef(sizes) ** 2
+        roughness = energy[:, 3:].sum() + energy[self.covariates, 1:3].sum() / 10
+        variances = np.maximum(variances, roughness * (0.01 + 2e-7 * n) + 1e-12 * n)
         self.prices = np.outer(variances * problem.is_covariate, price)
 
     def __call__(self, sizes: Ints) -> float:
@@ -171,11 +183,15 @@ def structure_of(problem: Problem, sizes: Ints) -> Ints:
     )
 
 
-def serial_inflation(series: Floats) -> Floats:
-    """Return (1 + ρ) / (1 - ρ) for each column whose lag-one ρ is clearly positive."""
+def serial_inflation(series: Floats, linked: Bools | None = None) -> Floats:
+    """Return (1 + ρ) / (1 - ρ) for each column whose lag-one ρ is clearly positive.
+
+    Given ``linked``, of shape (n - 1,), only those pairs of rows count towards ρ.
+    """
     n = len(series)
+    pairs = slice(None) if linked is None else np.flatnonzero(linked)
     power = np.maximum(np.einsum("ik,ik->k", series, series), 1e-300)
-    rho = np.einsum("ik,ik->k", series[1:], series[:-1]) / power
+    rho = np.einsum("ik,ik->k", series[1:][pairs], series[:-1][pairs]) / power
     rho = np.where(rho > np.sqrt(np.log(n) / n), np.minimum(rho, 0.95), 0)
     return np.asarray((1 + rho) / (1 - rho))
 
@@ -198,7 +214,8 @@ def _null_variances(problem: Problem, residuals: Floats, active: Bools) -> Float
     plain = np.einsum("ik,ik->k", scores, scores) / n * np.mean(residuals**2)
     scores *= residuals[:, None]
     scores -= scores.mean(axis=0)
-    robust = np.einsum("ik,ik->k", scores, scores) / n
-    variances = np.maximum(plain, robust) * serial_inflation(scores) / information
-    # In an exact fit, rounding in the loss must not pass for signal.
-    return np.asarray(np.maximum(variances, 1e-12 * n))
+    # Trends are judged mostly at the ends of the index, where noise may be larger.
+    ends = np.sum(problem.basis[:, 1:3] ** 2, axis=1)[problem.bins.labels] / 2
+    robust = np.maximum(np.mean(scores**2, axis=0), ends @ scores**2 / n)
+    variances = np.maximum(plain, robust) * serial_inflation(scores)
+    return np.asarray(variances / information)

@@ -6,7 +6,13 @@ import numpy as np
 
 from ..typing import Floats, Ints
 from .bins import IndexBins, bin_index
-from .criterion import SeriesFits, StructureCriterion, calibrate, structure_of
+from .criterion import (
+    SeriesFits,
+    StructureCriterion,
+    calibrate,
+    serial_inflation,
+    structure_of,
+)
 from .local import KERNELS, LocalFit, fit_local
 from .penalized import KernelObjective
 from .problem import (
@@ -84,10 +90,26 @@ class VaryingFit:
     refit: LocalFit
     problem: Problem
     scaling: Scaling
+    settings: Settings
 
+    @property
+    def widened_share(self) -> float:
+        """Share of the rows whose window had to be wider than the bandwidth."""
+        bins = self.problem.bins
+        widths = self.widths[np.searchsorted(bins.grid, bins.centres)]
+        return float(bins.shares @ ((widths > self.bandwidth) | np.isinf(widths)))
 
-class TooManyEffectsError(ValueError):
-    """More than `MAX_COVARIATES` covariates matter."""
+    def coef_at(self, index: Floats, column: int) -> Floats:
+        """Interpolate a coefficient; past the grid's ends it keeps its last value."""
+        return np.asarray(np.interp(index, self.grid, self.coef[:, column]))
+
+    def predict(self, index: Floats, columns: Floats) -> Floats:
+        """Return the regression mean of each row."""
+        is_constant = self.structure == Effect.CONSTANT
+        mean: Floats = columns @ (self.coef[0] * is_constant)
+        for k in np.flatnonzero(self.structure == Effect.VARYING).tolist():
+            mean += columns[:, k] * self.coef_at(index, k)
+        return mean
 
 
 def fit_varying(
@@ -114,13 +136,13 @@ def fit_varying(
     settings : Settings
     """
     bins = bin_index(index)
+    bandwidth = None if settings.bandwidth is None else settings.bandwidth / bins.span
     problem, scaling, aliased = _prepare(bins, columns, y, given, error, settings)
     criterion, sizes = calibrate(SeriesFits(problem), np.sum(given == Effect.ZERO))
-    residuals = criterion.fits.residuals(sizes)
-    noise = bins.moments(problem.data[:, :-1] * residuals[:, None])
+    noise = _score_moments(problem, criterion.fits.residuals(sizes))
 
     def smooth(structure: Ints, degree: int) -> LocalFit:
-        kernel, bandwidth = KERNELS[settings.kernel], settings.bandwidth
+        kernel = KERNELS[settings.kernel]
         return fit_local(problem, structure, degree, kernel, bandwidth, noise)
 
     all_varying = np.where(problem.is_covariate, Effect.VARYING, problem.given)
@@ -145,6 +167,7 @@ def fit_varying(
         refit,
         problem,
         scaling,
+        settings,
     )
 
 
@@ -167,7 +190,12 @@ def _prepare(
             always = np.column_stack([always, basis[:, 1:]])
         kept = screen(data[:, n_given:-1], data[:, -1], always, basis)
         if len(kept) > MAX_COVARIATES:
-            raise TooManyEffectsError
+            raise ValueError(
+                f"More than {MAX_COVARIATES} covariates have an effect, and at most "
+                f"{MAX_COVARIATES} can be smoothed together. Drop or combine some."
+            )
+        # A model needs one column, even if it then gets no effect.
+        kept = kept if n_given + len(kept) else np.arange(1)
         data, scaling = scaling.keep(data, np.r_[:n_given, n_given + kept])
 
     aliased = np.zeros(0, dtype=np.int64)
@@ -184,6 +212,15 @@ def _prepare(
             data, scaling = scaling.keep(data, np.flatnonzero(~np.isin(used, culprits)))
         else:
             return problem, scaling, aliased
+
+
+def _score_moments(problem: Problem, residuals: Floats) -> Floats:
+    """Return the binned moments of residual times column, to choose bandwidths."""
+    scores = problem.data[:, :-1] * residuals[:, None]
+    # Where the index is time, a narrow window would take dependent errors for signal.
+    same_bin = np.diff(problem.bins.labels) == 0
+    scores *= np.sqrt(serial_inflation(scores, same_bin))
+    return problem.bins.moments(scores)
 
 
 def _select(

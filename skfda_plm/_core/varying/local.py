@@ -23,7 +23,9 @@ KERNELS: dict[str, Kernel] = {
 
 BANDWIDTH_RATIO = 1.25
 # A window must know as much as this many typical rows about every coefficient.
-MIN_ROWS = 2.0
+MIN_ROWS = 3.0
+# With this many rows per coefficient, a window does not fail for lack of rows.
+FULL_ROWS = 10
 # Sets a slope to zero where a window holds a single value of the index.
 SLOPE_RIDGE = 1e-10
 
@@ -44,12 +46,16 @@ class Windows:
     inverse : ndarray of shape (n_bins, q, q)
         Inverse of each corrected Gram matrix.
     solution : ndarray of shape (n_bins, q, c + 1)
+    prior : ndarray of shape (n_bins, q, q)
+        What was added to the Gram matrix to pull it towards the pooled fit. It is
+        zero unless the window has rows enough, yet a covariate hardly varies in it.
     """
 
     widths: Floats
     weights: Floats
     inverse: Floats
     solution: Floats
+    prior: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +170,7 @@ class Smoother:
         self.least_gram = MIN_ROWS * select(
             problem.information, self.varying, self.varying
         )
+        self.pooled = self._pooled_windows()
 
     def narrowing(self, last: float | None) -> Iterator[LocalFit]:
         """Yield the pooled fit, then fits at ever smaller bandwidths, down to `last`.
@@ -172,7 +179,7 @@ class Smoother:
         indefinite, keeps the last width at which it was sound.
         """
         bins = self.problem.bins
-        windows = self._pooled_windows()
+        windows = self.pooled
         yield self._profile(windows, np.inf)
         if self.v == 0:
             return
@@ -196,35 +203,58 @@ class Smoother:
         inverse = np.zeros_like(self.own_gram)
         inverse[:, :v, :v] = np.linalg.inv(self.own_gram[:, :v, :v].sum(axis=0))
         solution = inverse @ self.own_cross.sum(axis=0)
-        return Windows(
-            np.full(n_bins, np.inf), np.ones((n_bins, n_bins)), inverse, solution
-        )
+        widths, weights = np.full(n_bins, np.inf), np.ones((n_bins, n_bins))
+        return Windows(widths, weights, inverse, solution, np.zeros_like(inverse))
 
     def _narrow(self, wider: Windows, bandwidth: float) -> tuple[Windows, Bools]:
         """Move every window that stays sound to this bandwidth."""
         problem, v = self.problem, self.v
         weights = self.kernel(problem.bins.distances / bandwidth)
-        counts = self._window_sums(weights, problem.counts)
+        counts = self._window_sums(weights, problem.counts)[:, :, None, None]
         gram, cross = self._normal_equations(
             self._window_sums(weights, self.varying_rows)
         )
         if self.degree:
-            spread = np.where(counts[2] > 0, counts[2], counts[0])
-            gram[:, v:, v:] += SLOPE_RIDGE * spread[:, None, None] * np.eye(v)
+            gram[:, v:, v:] += SLOPE_RIDGE * _spread(counts) * np.eye(v)
 
-        correction = polynomial_gram(
-            counts[:, :, None, None] * self.error[:v, :v], self.degree
-        )
-        slack = gram - problem.margin * (gram + correction)
-        slack[:, :v, :v] -= self.least_gram
-        sound = is_positive_definite(slack)
-
+        sound, prior = self._examine(gram, counts)
+        # A window cannot be narrower than its own bin.
+        sound &= 3 * problem.counts[2] / problem.counts[0] <= bandwidth**2
         inverse, solution = wider.inverse.copy(), wider.solution.copy()
-        inverse[sound] = np.linalg.inv(gram[sound])
-        solution[sound] = inverse[sound] @ cross[sound]
+        inverse[sound] = np.linalg.inv((gram + prior)[sound])
+        solution[sound] = inverse[sound] @ (cross + prior @ self.pooled.solution)[sound]
+        prior[~sound] = wider.prior[~sound]
         widths = np.where(sound, bandwidth, wider.widths)
         weights = np.where(sound[:, None], weights, wider.weights)
-        return Windows(widths, weights, inverse, solution), sound
+        return Windows(widths, weights, inverse, solution, prior), sound
+
+    def _examine(self, gram: Floats, counts: Floats) -> tuple[Bools, Floats]:
+        """Return which windows are safe to solve, and the prior that some need."""
+        v = self.v
+        correction = polynomial_gram(counts * self.error[:v, :v], self.degree)
+        slack = gram - self.problem.margin * (gram + correction)
+        informed = slack.copy()
+        informed[:, :v, :v] -= self.least_gram
+        sound = is_positive_definite(informed)
+
+        # To widen a window for one covariate's sake, such as smoking among children,
+        # would bias all the other coefficients.
+        prior = np.zeros_like(gram)
+        # Rows that lie far to one side say little about the level at the centre.
+        rows = (
+            counts[0] - counts[1] ** 2 / _spread(counts) if self.degree else counts[0]
+        )
+        full = np.flatnonzero(~sound & (rows.ravel() >= FULL_ROWS * v))
+        if len(full):
+            is_covariate = self.problem.is_covariate[self.varying]
+            pull = self.least_gram * np.outer(is_covariate, is_covariate)
+            pull = polynomial_gram(
+                counts[:, full] / counts[0, full] * pull, self.degree
+            )
+            # The prior may make up for missing variation, never for excess error.
+            stable = is_positive_definite(slack[full] + 1e-6 * pull)
+            sound[full[stable]], prior[full[stable]] = True, pull[stable]
+        return sound, prior
 
     def _window_sums(self, weights: Floats, moments: Floats) -> Floats:
         """Turn moments about each bin's centre into moments about each window's."""
@@ -263,6 +293,11 @@ class Smoother:
         n, error = len(problem.data), self.error[self.v : -1, self.v : -1]
         slack = fit.profile_gram - problem.margin * (fit.profile_gram + n * error)
         return bool(np.all(np.linalg.eigvalsh(slack) > 1e-10 * n))
+
+
+def _spread(counts: Floats) -> Floats:
+    """Return each window's Σ distance², or its weight where that is zero."""
+    return np.asarray(np.where(counts[2] > 0, counts[2], counts[0]))
 
 
 def _ladder(centres: Floats, last: float | None) -> Floats:

@@ -64,9 +64,12 @@ class KernelObjective:
         )
         # K_h divides by the bandwidth. The common factor makes G a mean over rows.
         widths = np.minimum(windows.widths, 2 * np.ptp(problem.bins.centres))
-        weights = windows.weights / widths[:, None]
-        weights /= problem.bins.shares @ weights @ problem.bins.counts
-        gram = np.tensordot(weights, own, axes=1)
+        factors = 1 / widths
+        factors /= (
+            (problem.bins.shares * factors) @ windows.weights @ problem.bins.counts
+        )
+        gram = np.tensordot(windows.weights, own, axes=1) + windows.prior
+        gram *= factors[:, None, None]
         target = np.einsum("jkl,jl->jk", gram, pilot.local_coef)
         return cls(gram, target, problem.bins.shares, problem.is_covariate[columns])
 

@@ -90,10 +90,26 @@ class Problem:
         trends = self.basis @ _trends(self.moments, self.basis, self.given)
         return self.data[:, :-1] - trends.take(self.bins.labels, axis=0)
 
+    def swamped(self) -> Bools:
+        """Flag (n_bins, d) where a column's error is clearly nearly all its variance.
+
+        The index is judged in tenths, each allowed two standard errors of chance.
+        """
+        tenth = (10 * (np.cumsum(self.bins.shares) - self.bins.shares / 2)).astype(int)
+        together = tenth[:, None] == tenth
+        rows = (together @ self.counts[0])[:, None]
+        moments = self.moments[0, :, :-1, :-1]
+        variances = together @ np.diagonal(moments, axis1=1, axis2=2) / rows
+        if self.given[0] == Effect.VARYING:
+            variances -= (together @ moments[:, 0] / rows) ** 2
+        most = variances * (1 - self.margin) * (1 + 2 * np.sqrt(2 / rows))
+        errors = self.error.diagonal()[:-1]
+        return np.asarray((errors > most) & (errors > 0) & (rows >= 100))
+
     def residuals(self, coef: Floats) -> Floats:
         """Return the residuals under coefficients (n_bins, d) at the bins' centres."""
         bins, columns = self.bins, self.data[:, :-1]
-        slopes = np.gradient(coef, bins.centres, axis=0)
+        slopes = bins.slopes(coef)
         level = np.einsum("ik,ik->i", columns, coef.take(bins.labels, axis=0))
         slope = np.einsum("ik,ik->i", columns, slopes.take(bins.labels, axis=0))
         residuals: Floats = self.data[:, -1] - level - bins.offsets * slope

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from skfda_plm._core.varying.linearization import Linearization
 from skfda_plm._core.varying.local import KERNELS, fit_local
-from skfda_plm._core.varying.uncertainty import Linearization
 
 STRUCTURE = np.array([2, 2, 1, 0])
 BANDWIDTH = 0.4
@@ -62,24 +62,26 @@ def test_influence_and_covariance_match_the_dense_weights(small_problem):
     smoother = dense_smoother(u, problem)[np.unique(u, return_index=True)[1], 1]
     curve_weights = smoother - np.outer(smoother @ problem.data[:, 2], constant_weights)
 
-    weights, _ = linear.influence(linear.constant_loadings)
+    weights = linear.influence(linear.constant_loadings)
     assert_allclose(weights[:, 0], constant_weights, atol=1e-9)
     loadings = linear.curve_loadings(np.array([0.0, 1, 0, 0]))
-    weights, shifts = linear.influence(loadings)
-    assert_allclose(weights, curve_weights.T, atol=1e-8)
-
-    terms = weights * linear.residuals[:, None] + shifts
-    terms /= 1 - linear.leverage[:, None]
-    assert_allclose(linear.covariance(loadings), terms.T @ terms, atol=1e-12)
+    assert_allclose(linear.influence(loadings), curve_weights.T, atol=1e-8)
 
 
-def test_corrected_scores_of_the_constants_sum_to_zero(small_problem):
-    _, problem = small_problem(300, 30, 0.4)
+def test_covariance_is_the_dense_sandwich_of_corrected_scores(small_problem):
+    u, problem = small_problem(300, 30, 0.4)
     linear = Linearization(problem, refit(problem))
-    weights, shifts = linear.influence(linear.constant_loadings)
+    x, smoother = problem.data[:, 2], dense_smoother(u, problem)
+    contrast = np.column_stack([-smoother @ x, np.ones(len(u)), np.zeros(len(u))])
+    phi = linear.coef[problem.bins.labels]
+    scores = (
+        problem.data[:, :-1] * linear.residuals[:, None] + phi @ problem.error[:4, :4]
+    )
+    terms = np.sum(contrast * scores, axis=1) / linear.fit.profile_gram[0, 0]
 
-    assert abs(shifts.sum()) > 0.05
-    assert_allclose(linear.residuals @ weights, -shifts.sum(axis=0))
+    assert_allclose(terms.sum(), 0, atol=1e-8)
+    variance = linear.covariance(linear.constant_loadings, robust=True)
+    assert_allclose(variance, np.sum((terms / (1 - linear.leverage)) ** 2), rtol=1e-6)
 
 
 def test_unsound_windows_are_widened_not_solved(small_problem):

@@ -1,0 +1,430 @@
+"""The varying-coefficient regression."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from skfda.preprocessing.dim_reduction import FPCA
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from ._core.components import ComponentPath
+from ._core.design import Design
+from ._core.diagnostics import examine
+from ._core.runtime import single_thread
+from ._core.typing import Floats
+from ._core.uncertainty import CovarianceType
+from ._core.varying.components import choose_beside_varying
+from ._core.varying.fit import Settings, fit_varying
+from ._core.varying.local import KERNELS
+from ._core.varying.problem import Effect
+from ._core.varying.uncertainty import refit_uncertainty
+from ._curves.terms import Candidate, decompose, scores
+from ._inputs.frame import Rows, read_rows, read_series, read_target
+from ._inputs.measurement_error import read_measurement_error
+from ._inputs.parameters import check_confidence_level, check_number, check_option
+from ._inputs.state import set_fitted
+from ._inputs.time import Timeline, read_timeline
+from ._inputs.varying import Layout
+from ._results.diagnosis import Diagnosis, label_findings
+from ._results.inference import Inference
+from ._results.summary import Summary
+from ._results.varying import (
+    coefficient_curves,
+    label_inference,
+    label_structure,
+    summarise,
+    warn_of_shortfalls,
+)
+
+
+class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
+    r"""Regression whose coefficients are zero, constant or vary with an index.
+
+    .. math:: y = \phi_0(u) + x^\top \phi(u) + \varepsilon, \qquad z = x + v
+
+    Only :math:`z` is observed, and the bias that :math:`v` causes is removed. Two
+    SCAD penalties on a kernel estimate find each covariate's structure, which is then
+    refitted. The intercept always varies. Curve columns enter as functional terms
+    that do not vary with the index.
+
+    Parameters
+    ----------
+    index : str or int, default=0
+        The column :math:`u`: its name, or its position among the scalar columns.
+    measurement_error : dict, DataFrame or ndarray, optional
+        Variances ``{name: variance}`` or the covariance matrix of :math:`v`. An array
+        covers the covariates, without the index.
+    bandwidth : float or "cv", default="cv"
+        Half the window's width in the index's units; for the Gaussian kernel, its
+        standard deviation. ``"cv"`` minimises the leave-one-out corrected loss. Windows
+        are widened where the data could not support a fit.
+    kernel : {"epanechnikov", "gaussian", "triangular", "uniform"}, \
+            default="epanechnikov"
+    penalty : {"scad", None}, default="scad"
+        With None, every coefficient varies.
+    alpha_zero, alpha_constant : float or "bic", default="bic"
+        The penalties that make a coefficient zero, and constant, for standardised
+        covariates and response. With both ``"bic"`` and ``refit``, a local search on
+        the criterion may improve on every structure that the penalties give.
+    refit : bool, default=True
+        Estimate constants at the root-n rate and curves by local lines. With False,
+        report the penalised local constant estimate itself.
+    fit_intercept : bool, default=True
+    n_components : int, float, {"auto", "bic", "cv"} or dict, default="auto"
+        As in `PartiallyLinearFunctionalRegression`; ``"cv"`` uses ten folds.
+    fpca : FPCA, optional
+        Likewise.
+    scad_shape : float, default=3.7
+    max_iter : int, default=5000
+        Most iterations of ADMM.
+    tol : float, default=1e-7
+        Largest residual of ADMM, for standardised coefficients.
+
+    Attributes
+    ----------
+    structure_ : Series
+        ``"zero"``, ``"constant"`` or ``"varying"``, by covariate.
+    coef_functions_ : FDataGrid
+        One named curve for each covariate, in the user's units.
+    intercept_function_ : FDataGrid
+        The prediction where covariates and curves are all zero.
+    bandwidth_ : float
+        Infinite where nothing is smoothed.
+    local_bandwidths_ : ndarray of shape (n_points,)
+        The bandwidth at each grid point of ``coef_functions_``, after widening.
+    alpha_zero_, alpha_constant_ : float
+        The penalties given, or the best pair tried; 0 without a penalty.
+    functional_terms_ : dict of FunctionalTerm
+    covariate_names_ : ndarray of str, shape (n_covariates,)
+    residuals_ : ndarray of shape (n_samples,)
+        In the order of the training rows.
+    n_iter_ : int
+        Iterations of ADMM; 1 without a penalty.
+
+    Examples
+    --------
+    >>> from skfda_plm.datasets import make_varying_coefficient
+    >>> data = make_varying_coefficient(1000, error_std=0.5, random_state=0)
+    >>> model = VaryingCoefficientRegression(
+    ...     "u", measurement_error=data.measurement_error
+    ... )
+    >>> model.fit(data.frame, data.target).structure_.tolist()[:5]
+    ['varying', 'varying', 'constant', 'constant', 'zero']
+    """
+
+    __metadata_request__fit: ClassVar = {"covariates": True}
+    __metadata_request__predict: ClassVar = {"covariates": True}
+    __metadata_request__score: ClassVar = {"covariates": True}
+
+    def __init__(
+        self,
+        index: int | str = 0,
+        *,
+        measurement_error: Any = None,
+        bandwidth: float | str = "cv",
+        kernel: str = "epanechnikov",
+        penalty: str | None = "scad",
+        alpha_zero: float | str = "bic",
+        alpha_constant: float | str = "bic",
+        refit: bool = True,
+        fit_intercept: bool = True,
+        n_components: Any = "auto",
+        fpca: FPCA | None = None,
+        scad_shape: float = 3.7,
+        max_iter: int = 5000,
+        tol: float = 1e-7,
+    ) -> None:
+        self.index = index
+        self.measurement_error = measurement_error
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.penalty = penalty
+        self.alpha_zero = alpha_zero
+        self.alpha_constant = alpha_constant
+        self.refit = refit
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.fpca = fpca
+        self.scad_shape = scad_shape
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any, covariates: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like of shape (n_samples, n_features) or FData
+            The index and the covariates; in a frame, curve columns too.
+        y : array-like of shape (n_samples,)
+            The response.
+        covariates : array-like of shape (n_samples, n_features), optional
+            The index and the covariates, when ``X`` holds curves only.
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        rows = read_rows(X, covariates, needs_curves=False)
+        target = read_target(y, rows)
+        timeline = read_timeline(rows.index)
+        layout = Layout.learn(rows.columns, self.index, bool(self.fit_intercept))
+        index, scalars = layout.split(rows.columns)
+        noise = read_measurement_error(self.measurement_error, layout.names, scalars)
+
+        n_sure = 0 if settings.penalize else len(layout.names)
+        candidates = decompose(
+            rows,
+            self.n_components,
+            template=self.fpca,
+            n_scalars=len(layout.intercept) + n_sure,
+            n_reserved=min(len(layout.names) + 1, len(rows) // 3),
+        )
+        all_scores = scores(candidates, rows)
+        counts, paths = _choose_components(
+            candidates, all_scores, layout, index, scalars, target, timeline
+        )
+        layout = layout.with_scores(dict(zip(candidates, counts, strict=True)))
+        columns = layout.stack(scalars, all_scores)
+        layout.check_size(len(rows), n_sure)
+
+        order = timeline.order
+        with single_thread(), layout.naming_faults():
+            fit = fit_varying(
+                index[order],
+                columns[order],
+                target[order],
+                given=layout.given,
+                error=layout.pad(noise),
+                settings=settings,
+            )
+        warn_of_shortfalls(fit, layout)
+
+        coef = fit.coef[:, layout.covariates].T
+        intercept = fit.coef[:, layout.intercept].sum(axis=1)[None]
+        set_fitted(
+            self,
+            **rows.features(),
+            structure_=label_structure(fit, layout),
+            coef_functions_=coefficient_curves(fit, layout, coef, layout.names),
+            intercept_function_=coefficient_curves(
+                fit, layout, intercept, ["intercept"]
+            ),
+            bandwidth_=fit.bandwidth,
+            local_bandwidths_=fit.widths.copy(),
+            alpha_zero_=fit.selection.alphas[0],
+            alpha_constant_=fit.selection.alphas[1],
+            functional_terms_={
+                name: candidates[name].term(fit.coef[0, block], path)
+                for (name, block), path in zip(
+                    layout.scores.items(), paths, strict=True
+                )
+            },
+            covariate_names_=np.array(layout.names, dtype=object),
+            residuals_=target - fit.predict(index, columns),
+            n_iter_=fit.selection.n_iter,
+            _fit=fit,
+            _layout=layout,
+            _timeline=timeline,
+        )
+        return self
+
+    def predict(self, X: Any, covariates: Any = None) -> Floats:
+        """Return the mean response at true covariates of these values.
+
+        If the new covariates are noisy too, this is unbiased for each row's own mean,
+        but a fit without ``measurement_error`` predicts y with a smaller squared
+        error. Outside the index's training range, each coefficient keeps its value at
+        the nearer end.
+
+        Parameters
+        ----------
+        X, covariates
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._predict(self._read(X, covariates))
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None
+    ) -> float:
+        """Return the R² of `predict`; on noisy covariates it favours no correction."""
+        rows = self._read(X, covariates)
+        target, predicted = read_target(y, rows), self._predict(rows)
+        return float(r2_score(target, predicted, sample_weight=sample_weight))
+
+    def coef_at(self, u: Any) -> pd.DataFrame:
+        """Return the coefficients at values of the index.
+
+        Parameters
+        ----------
+        u : float or array-like of shape (n_points,)
+            In the index's units. Outside the training range, each coefficient keeps
+            its value at the nearer end.
+
+        Returns
+        -------
+        DataFrame
+            One row for each value and one column for each covariate.
+        """
+        check_is_fitted(self)
+        layout, points = self._layout, read_series(np.atleast_1d(u), "u")
+        values = np.empty((len(points), len(layout.covariates)))
+        for j, column in enumerate(layout.covariates.tolist()):
+            values[:, j] = self._fit.coef_at(points, column)
+        return pd.DataFrame(
+            values, pd.Index(points, name=layout.index_name), layout.names
+        )
+
+    def inference(
+        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
+    ) -> Inference:
+        """Return intervals for the constant effects, and bands for the varying ones.
+
+        They describe the refit, even with ``refit=False``, and allow for the
+        correction. In the table, a coefficient that varies is NaN: see ``band(name)``.
+
+        Parameters
+        ----------
+        cov_type : {"auto", "classical", "hac"}, default="auto"
+            ``"auto"`` allows for serial dependence and heteroscedasticity,
+            ``"classical"`` for neither, and ``"hac"`` is Newey and West's.
+        confidence_level : float, default=0.95
+
+        Returns
+        -------
+        Inference
+        """
+        check_is_fitted(self)
+        check_option("cov_type", cov_type, ("auto", "classical", "hac"))
+        check_confidence_level(confidence_level)
+        fit, timeline, terms = self._fit, self._timeline, self.functional_terms_
+        if cov_type != "classical":
+            timeline.require_series(f"Unlike 'classical', cov_type={cov_type!r}")
+        with single_thread():
+            uncertainty = refit_uncertainty(fit, timeline.periods, cov_type)
+        return label_inference(
+            fit, uncertainty, self._layout, terms, cov_type, confidence_level
+        )
+
+    def diagnose(self, lags: int | None = None) -> Diagnosis:
+        """Test the residuals for serial dependence and unequal variances.
+
+        Parameters
+        ----------
+        lags : int, optional
+            How many autocorrelations to test; by default 14, or a fifth of the rows.
+
+        Returns
+        -------
+        Diagnosis
+        """
+        check_is_fitted(self)
+        check_number("lags", lags, at_least=1, integer=True, options=[None])
+        fit, timeline = self._fit, self._timeline
+        timeline.require_series("A diagnosis")
+        used, data = fit.scaling.used, fit.problem.data
+        kept = fit.problem.is_covariate & (fit.structure[used] != Effect.ZERO)
+        residuals, scale = self.residuals_[timeline.order], fit.scaling.scales[-1]
+        # A local fit leaves more rounding in exact data than least squares does.
+        residuals = residuals * (residuals.std() > 1e-8 * scale)
+        with single_thread():
+            findings = examine(
+                residuals,
+                timeline.periods,
+                covariates=data[:, :-1][:, kept],
+                fitted=scale * data[:, -1] - residuals,
+                lags=lags,
+            )
+        names = self._layout.column_names(used[kept])
+        return label_findings(
+            findings, timeline.index[timeline.order], names, has_gls=False
+        )
+
+    def summary(
+        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
+    ) -> Summary:
+        """Return one report on the fit; the parameters are those of `inference`."""
+        inference = self.inference(cov_type, confidence_level=confidence_level)
+        return summarise(
+            self._fit,
+            self._layout,
+            inference,
+            self.functional_terms_,
+            self.residuals_,
+            self._timeline.n_absent,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def _settings(self) -> Settings:
+        check_number("bandwidth", self.bandwidth, above=0, options=["cv"])
+        check_option("kernel", self.kernel, KERNELS)
+        check_option("penalty", self.penalty, ("scad", None))
+        for name in ("alpha_zero", "alpha_constant"):
+            check_number(name, getattr(self, name), at_least=0, options=["bic"])
+        for name in ("refit", "fit_intercept"):
+            check_option(name, getattr(self, name), (True, False))
+        check_number("scad_shape", self.scad_shape, above=2)
+        check_number("tol", self.tol, above=0)
+        check_number("max_iter", self.max_iter, at_least=1, integer=True)
+        return Settings(
+            bandwidth=_fixed(self.bandwidth),
+            kernel=self.kernel,
+            penalize=self.penalty is not None,
+            alpha_zero=_fixed(self.alpha_zero),
+            alpha_constant=_fixed(self.alpha_constant),
+            scad_shape=float(self.scad_shape),
+            refit=bool(self.refit),
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+        )
+
+    def _read(self, X: Any, covariates: Any) -> Rows:
+        check_is_fitted(self)
+        return read_rows(
+            X, covariates, needs_curves=False, encoding=self._layout.encoding
+        )
+
+    def _predict(self, rows: Rows) -> Floats:
+        index, scalars = self._layout.split(rows.columns)
+        columns = self._layout.stack(scalars, scores(self.functional_terms_, rows))
+        mean: Floats = self._fit.predict(index, columns)
+        return mean
+
+
+def _fixed(value: float | str) -> float | None:
+    return None if isinstance(value, str) else float(value)
+
+
+def _choose_components(
+    candidates: dict[str, Candidate],
+    all_scores: dict[str, Floats],
+    layout: Layout,
+    index: Floats,
+    scalars: Floats,
+    target: Floats,
+    timeline: Timeline,
+) -> tuple[list[int], list[ComponentPath | None]]:
+    if not candidates:
+        return [], []
+    design = Design.assemble(
+        scalars,
+        layout.names,
+        all_scores,
+        target,
+        fit_intercept=bool(len(layout.intercept)),
+        order=timeline.order,
+        periods=timeline.periods,
+    )
+    rules = [candidate.rule for candidate in candidates.values()]
+    folds = timeline.folds(min(10, len(target))) if "cv" in rules else ()
+    with single_thread():
+        return choose_beside_varying(design, index[timeline.order], rules, folds)
