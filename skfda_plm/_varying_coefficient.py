@@ -77,7 +77,7 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
     fpca : FPCA, optional
         Likewise.
     scad_shape : float, default=3.7
-    max_iter : int, default=5000
+    max_iter : int, default=10000
         Most iterations of ADMM.
     tol : float, default=1e-7
         Largest residual of ADMM, for standardised coefficients.
@@ -133,7 +133,7 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
         n_components: Any = "auto",
         fpca: FPCA | None = None,
         scad_shape: float = 3.7,
-        max_iter: int = 5000,
+        max_iter: int = 10_000,
         tol: float = 1e-7,
     ) -> None:
         self.index = index

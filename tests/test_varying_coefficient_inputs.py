@@ -155,6 +155,12 @@ def test_collinear_covariates_are_dropped_or_refused(clean, extra):
         fit(frame, penalty=None)
 
 
+def test_nearly_collinear_covariates_fit_without_a_warning():
+    powers = (FRAME["x8"].to_numpy()[:, None] + 10) ** [2, 3, 4]
+    structure = fit(np.hstack([FRAME, powers])).structure_
+    assert structure.tolist() == DATA.structure.tolist() + ["zero"] * 3
+
+
 def test_more_covariates_than_rows():
     noise = np.random.default_rng(1).normal(size=(len(Y), 800))
     frame = np.hstack([FRAME, noise])

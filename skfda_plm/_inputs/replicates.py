@@ -62,7 +62,7 @@ def error_covariance_from_replicates(replicates: Any) -> Replicates:
     unusable = (~np.isfinite(values).all(axis=2) & ~absent).any(axis=0) | (counts == 0)
     if unusable.any():
         raise ValueError(
-            "Each row needs a measurement, and each occasion must be finite or all NaN, "
+            "Each row needs a measurement, and an occasion must be finite or all NaN, "
             f"unlike {first_rows(unusable, first.index)}. Drop those rows."
         )
     if not (counts > 1).any():

@@ -175,11 +175,12 @@ def warn_of_shortfalls(fit: VaryingFit, layout: Layout) -> None:
     swamped = fit.problem.swamped()
     if swamped.any():
         names = layout.column_names(fit.scaling.used[swamped.any(axis=0)])
+        where = _where(fit, layout, swamped.sum(axis=1) > 0)
         warnings.warn(
             f"The measurement error of {first_few(names)} accounts for (nearly) all "
-            f"the variation {_where(fit, layout, swamped.sum(axis=1) > 0)}, so estimates "
-            "there lean on other rows. If the error's variance changes with the index, "
-            "transform the covariate, as by a logarithm, or fit that stretch apart.",
+            f"the variation {where}, so estimates there lean on other rows. If the "
+            "error's variance changes with the index, transform the covariate, as by "
+            "a logarithm, or fit that stretch apart.",
             stacklevel=3,
         )
     varies = (fit.structure[layout.covariates] == Effect.VARYING).any()

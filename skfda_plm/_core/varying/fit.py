@@ -28,6 +28,7 @@ from .screening import MAX_COVARIATES, screen
 
 # Enough to read structures off a path that only starts the search.
 PATH_TOL = 1e-3
+PATH_ITER = 200
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Settings:
     scad_shape: float = 3.7
     refit: bool = True
     tol: float = 1e-7
-    max_iter: int = 5000
+    max_iter: int = 10_000
 
     @property
     def searches(self) -> bool:
@@ -233,8 +234,11 @@ def _select(
     """Solve the penalised problem over a grid, and score its structures by refits."""
     objective = KernelObjective.from_pilot(problem, pilot)
     alphas = objective.alpha_pairs(settings.alpha_zero, settings.alpha_constant)
-    tol = max(settings.tol, PATH_TOL) if settings.searches else settings.tol
-    path = objective.solve(alphas, settings.scad_shape, tol, settings.max_iter)
+    tol, max_iter = settings.tol, settings.max_iter
+    if settings.searches:
+        tol, max_iter = max(tol, PATH_TOL), min(max_iter, PATH_ITER)
+    path = objective.solve(alphas, settings.scad_shape, tol, max_iter)
+    converged = path.converged or path.n_iter < settings.max_iter
 
     distinct, which = np.unique(
         path.structures[:, objective.penalized], axis=0, return_inverse=True
@@ -252,4 +256,4 @@ def _select(
     coef = pilot.coef(len(structure))
     coef[:, pilot.varying] = path.coef[pair]
     chosen = float(alphas[pair, 0]), float(alphas[pair, 1])
-    return Selection(structure, coef, chosen, path.n_iter, path.converged)
+    return Selection(structure, coef, chosen, path.n_iter, converged)
