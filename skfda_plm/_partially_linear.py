@@ -23,7 +23,7 @@ from ._core.scad_selection import Scad
 from ._core.typing import Floats
 from ._core.uncertainty import CovarianceType, coefficient_covariance
 from ._curves.fpca import AlignedFPCA
-from ._curves.terms import Candidate, decompose, only_term, scores
+from ._curves.terms import Candidate, decompose, only_term, scores, search_depths
 from ._inputs.covariates import Encoding
 from ._inputs.frame import Rows, read_rows, read_target
 from ._inputs.measurement_error import read_measurement_error
@@ -186,22 +186,26 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
                     "inference allows for dependent errors."
                 )
 
-        candidates = self._decompose(rows, len(encoding.names), scad)
-        design = Design.assemble(
-            scalars,
-            encoding.names,
-            scores(candidates, rows),
-            target,
-            fit_intercept=bool(self.fit_intercept),
-            order=timeline.order,
-            periods=timeline.periods,
-            noise=noise,
-        )
-        rules = [candidate.rule for candidate in candidates.values()]
-        validates = "cv" in rules or (scad is not None and scad.alpha == "cv")
-        folds = timeline.folds(self.cv) if validates else ()
-        with single_thread():
-            fit = fit_regression(design, rules, scad, error_order, folds)
+        for depth in search_depths(len(rows)):
+            candidates = self._decompose(rows, len(encoding.names), scad, depth)
+            design = Design.assemble(
+                scalars,
+                encoding.names,
+                scores(candidates, rows),
+                target,
+                fit_intercept=bool(self.fit_intercept),
+                order=timeline.order,
+                periods=timeline.periods,
+                noise=noise,
+            )
+            rules = [candidate.rule for candidate in candidates.values()]
+            validates = "cv" in rules or (scad is not None and scad.alpha == "cv")
+            folds = timeline.folds(self.cv) if validates else ()
+            with single_thread():
+                fit = fit_regression(design, rules, scad, error_order, folds)
+            counts = map(len, fit.design.scores)
+            if not any(map(Candidate.is_short, candidates.values(), counts)):
+                break
         if fit.scad is not None and not fit.scad.converged:
             warnings.warn(
                 f"SCAD did not converge in max_iter={self.max_iter} sweeps at some alpha. "
@@ -406,13 +410,16 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         descent = Descent(float(self.scad_shape), float(self.tol), int(self.max_iter))
         return Scad(self.alpha, kept, descent)
 
-    def _decompose(self, rows: Rows, d: int, scad: Scad | None) -> dict[str, Candidate]:
+    def _decompose(
+        self, rows: Rows, d: int, scad: Scad | None, depth: int
+    ) -> dict[str, Candidate]:
         return decompose(
             rows,
             self.n_components,
             template=self.fpca,
             n_scalars=self.fit_intercept + (d if scad is None else len(scad.kept)),
             n_reserved=min(d + 1, len(rows) // 3),
+            depth=depth,
         )
 
     def _read(self, X: Any, covariates: Any) -> Rows:

@@ -68,27 +68,21 @@ class ArmaProcess:
         """Return the process of the same order with other parameters."""
         return replace(self, angles=angles)
 
-    def innovations(
-        self, values: Floats, periods: Ints, n_seen: int | None = None
-    ) -> tuple[Floats, Floats]:
-        """Return standardised prediction errors of the columns, and their scale.
-
-        Rows from ``n_seen`` on are all predicted from the rows before ``n_seen``.
-        """
+    def innovations(self, values: Floats, periods: Ints) -> tuple[Floats, Floats]:
+        """Return standardised prediction errors of the columns, and their scale."""
         if self.is_white:
             return values, np.ones(len(values))
-        from .kalman import innovations
+        return self._filter(values, periods, len(values), False)
 
-        # One memory layout, so that the loop is compiled once.
-        columns = np.require(values.reshape(len(values), -1), np.float64, "CW")
-        errors, scales = innovations(
-            np.sin(self.angles),
-            self.order[0],
-            np.require(periods, np.int64, "CW"),
-            columns,
-            len(values) if n_seen is None else n_seen,
-        )
-        return errors.reshape(values.shape), scales
+    def predict(
+        self, values: Floats, periods: Ints, first_new: int, one_step: bool
+    ) -> tuple[Floats, Floats]:
+        """Return predictions of the rows from ``first_new`` on, and their errors' scale.
+
+        They use the rows before ``first_new``, or with ``one_step`` all earlier rows.
+        """
+        predicted, scales = self._filter(values, periods, first_new, one_step)
+        return predicted[first_new:], scales[first_new:]
 
     def whiten(self, values: Floats, periods: Ints) -> Floats:
         """Return L⁻¹ values, where the rows' covariance is σ² LL'."""
@@ -111,6 +105,18 @@ class ArmaProcess:
         product = lfilter(numerator, denominator, series)
         product += lfilter(numerator, denominator, series[:, ::-1])[:, ::-1]
         return np.asarray(product[:, rows].T - autocovariance[0] * values)
+
+    def _filter(
+        self, values: Floats, periods: Ints, first_new: int, learn: bool
+    ) -> tuple[Floats, Floats]:
+        from .kalman import innovations
+
+        # One memory layout, so that the loop is compiled once.
+        columns = np.require(values.reshape(len(values), -1), np.float64, "CW")
+        periods = np.require(periods, np.int64, "CW")
+        partials, p = np.sin(self.angles), self.order[0]
+        result, scales = innovations(partials, p, periods, columns, first_new, learn)
+        return result.reshape(values.shape), scales
 
     def _autocovariance(self, n_lags: int) -> Floats:
         """Return autocovariances for unit innovations."""

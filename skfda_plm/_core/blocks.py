@@ -15,6 +15,17 @@ def row_blocks(n_rows: int, width: int, min_rows: int = 1) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def gram_matrix(blocks: Iterable[Floats]) -> Floats:
+    """Return X'X of the stacked blocks."""
+    blocks = iter(blocks)
+    block = next(blocks)
+    gram, term = block.T @ block, None
+    for block in blocks:
+        term = np.matmul(block.T, block, out=term)
+        gram += term
+    return gram
+
+
 def triangular_factor(blocks: Iterable[Floats]) -> Floats:
     """Return R of the QR factorisation of the stacked blocks."""
     blocks = iter(blocks)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from .blocks import row_blocks
 from .design import Design
@@ -15,6 +16,9 @@ Folds: TypeAlias = Sequence[tuple[Ints, Ints]]
 RIDGE = 1e-13
 # Below this share of a column's variance, what is left is rounding.
 EXACT = 1e-10
+# "auto" takes the best of these AR(1) errors for each regression that it scores.
+# Under plain BIC, unrelated persistent series would seem to predict each other.
+CORRELATIONS = np.array([0, 0.3, 0.55, 0.75, 0.9, 0.98])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,15 +93,6 @@ def bic_price(df: Ints, n: int, n_fixed: int, each: float) -> Floats:
     return np.asarray(each * df * n / np.maximum(n - n_fixed - df - 1, 0.5))
 
 
-def serial_inflation(both: Floats) -> Floats:
-    """Return by how much serial dependence inflates a regressor's chance gain.
-
-    For two unrelated AR(1) series it is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂); ``both`` is ρ₁ρ₂.
-    """
-    both = np.clip(both, 0, 0.95)
-    return np.asarray((1 + both) / (1 - both))
-
-
 def first_minimum(criterion: Floats) -> int:
     """Return the first position of the minimum, so that rounding breaks no tie."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * np.ptp(criterion)))
@@ -113,99 +108,93 @@ class _Search:
         self.norms = np.sqrt(gram.diagonal()) + (gram.diagonal() == 0)
         self.scale = np.outer(self.norms, self.norms)
         self.gram = gram / self.scale
-        self.lagged = table[1:].T @ table[:-1] / self.scale
+        lagged, ends = table[1:].T @ table[:-1], table[[0, -1]]
+        self.lagged = (lagged + lagged.T) / self.scale
+        self.inner = self.gram - ends.T @ ends / self.scale
 
     def best(
         self, curve: int, counts: list[int], rule: str | None
     ) -> tuple[int, Floats, Floats]:
         """Return the curve's count, the criterion and the covariates' coefficients."""
-        design = self.design
+        design, scores = self.design, self.design.scores[curve]
         others = [b[: counts[c]] for c, b in enumerate(design.scores) if c != curve]
-        given = np.concatenate([design.intercept, *others])
-        columns = np.r_[design.covariates, given, design.scores[curve]]
-        size = len(design.scores[curve])
+        rest = np.concatenate([design.intercept, *others, scores])
+        columns, size = np.concatenate([design.covariates, rest]), len(scores)
         response = np.array([len(self.gram) - 1])
-
-        inverse, projections = self._factor(self.gram, columns, response)
         if rule == "cv":
             criterion = self._validation_error(columns)[-size:]
         else:
-            criterion = self._bic(columns, size, response, rule == "auto")[0][1:, 0]
+            criterion = self._bic(columns, size, response, CORRELATIONS[:1])[0][:, 0]
+        if rule == "auto":
+            # Whitening also reveals components that are too weak for the fit at hand.
+            robust = self._bic(columns, size, response, CORRELATIONS)[0][:, 0]
+            criterion = min(criterion, robust, key=first_minimum)
         count = first_minimum(criterion) + 1
         if rule == "auto" and len(design.covariates):
-            count = max(count, self._confounded(np.r_[given, columns[-size:]], size))
-        scalars = inverse[:, : len(design.covariates)]
-        coef = np.cumsum(scalars * projections, axis=0)[-size:].T
-        return (
-            count,
-            criterion,
-            coef * self.norms[-1] / self.norms[design.covariates, None],
-        )
+            count = self._confounded(rest, size, count)
+        coef = self._nested_coef(self.gram, columns)[: len(design.covariates), -size:]
+        return count, criterion, coef
 
-    def _confounded(self, columns: Ints, size: int) -> int:
-        """Return how many components predict a covariate (double selection)."""
-        criteria, left = self._bic(columns, size, self.design.covariates, True)
+    def _confounded(self, columns: Ints, size: int, count: int) -> int:
+        """Raise the count to take in what predicts a covariate (double selection)."""
+        criteria, left = self._bic(columns, size, self.design.covariates, CORRELATIONS)
         # Each covariate is another chance to be fooled, so each gets a higher bar.
-        criteria[2:] += 2 * np.log(criteria.shape[1] + 1)
-        counts = criteria[1:].argmin(axis=0) + 1
-        return int(counts[(left > EXACT) | (not self.penalised)].max(initial=1))
+        criteria[count:] += 2 * np.log(criteria.shape[1] + 1)
+        extra = criteria[count - 1 :].argmin(axis=0)
+        return count + int(extra[(left > EXACT) | (not self.penalised)].max(initial=0))
 
     def _bic(
-        self, columns: Ints, size: int, targets: Ints, deflate: bool
+        self, columns: Ints, size: int, targets: Ints, correlations: Floats
     ) -> tuple[Floats, Floats]:
-        """Return BIC (size + 1, targets) as the last columns enter, and what is left."""
-        n = self.design.n_rows
-        inverse, projections = self._factor(self.gram, columns, targets)
-        explained = np.vstack([0 * targets, np.cumsum(projections**2, axis=0)])
-        left = np.maximum(1 - explained[-size - 1 :], EXACT)
-        gains = n * np.log(left[:-1] / left[1:])
-        if deflate:
-            gains /= self._inflation(columns, targets, inverse, projections, left[-1])[
-                -size:
-            ]
-        fit = np.cumsum(np.vstack([n * np.log(left[0]), -gains]), axis=0)
-        price = bic_price(np.arange(size + 1), n, len(columns) - size, np.log(n))
-        return fit + price[:, None], left[-1]
-
-    def _inflation(
-        self,
-        columns: Ints,
-        targets: Ints,
-        inverse: Floats,
-        projections: Floats,
-        left: Floats,
-    ) -> Floats:
-        """Return `serial_inflation` of each column against each target's residual."""
-        lagged = (self.lagged + self.lagged.T) / 2
-        among = inverse @ lagged[np.ix_(columns, columns)] @ inverse.T
-        cross = inverse @ lagged[np.ix_(columns, targets)]
-        residual = lagged[targets, targets] + np.sum(
-            projections * (among @ projections - 2 * cross), axis=0
+        """Return BIC (size, targets) as the last columns enter, and what they leave."""
+        n, k = self.design.n_rows, len(columns)
+        both = np.concatenate([columns, targets])
+        gram, lagged, inner = (
+            m[columns][:, both] for m in (self.gram, self.lagged, self.inner)
         )
-        residual = np.where(left > EXACT, residual / left, 0)
-        return serial_inflation(np.outer(among.diagonal(), residual))
+        own = [m.diagonal()[targets] for m in (self.gram, self.lagged, self.inner)]
+        criteria, left = np.full((size, len(targets)), np.inf), own[0]
+        for phi in correlations:
+            # The cross-products of the Prais-Winsten transformed rows.
+            products = gram - phi * lagged + phi * phi * inner
+            total = own[0] - phi * own[1] + phi * phi * own[2]
+            projections = _forward(_root(products[:, :k]), products[:, k:])
+            unexplained = total - np.cumsum(projections**2, axis=0)[-size:]
+            left = left if phi else unexplained[-1]
+            price = np.log(n / (1 - phi * phi)) if phi else 0
+            criteria = np.minimum(
+                criteria, n * np.log(np.maximum(unexplained, EXACT)) + price
+            )
+        price = bic_price(np.arange(1, size + 1), n, k - size, np.log(n))
+        return criteria + price[:, None], left
 
     def _validation_error(self, columns: Ints) -> Floats:
         """Return the mean squared test error as each column enters."""
-        table, response = self.design.table, np.array([len(self.gram) - 1])
-        total = np.zeros(len(columns))
+        table, total = self.design.table, np.zeros(len(columns))
         for train, test in self.folds:
             gram = training_gram(table, self.gram * self.scale, train, test)
-            inverse, projections = self._factor(gram / self.scale, columns, response)
-            paths = np.zeros((len(self.gram), len(columns)))
-            paths[columns] = -np.cumsum(inverse * projections, axis=0).T
-            paths[-1] = 1
-            paths *= self.norms[-1] / self.norms[:, None]
-            for block in row_blocks(len(test), len(paths)):
-                total += np.sum((table[test[block]] @ paths) ** 2, axis=0)
+            weights = np.zeros((len(gram), len(columns)))
+            weights[columns], weights[-1] = (
+                -self._nested_coef(gram / self.scale, columns),
+                1,
+            )
+            for block in row_blocks(len(test), len(weights)):
+                total += np.sum((table[test[block]] @ weights) ** 2, axis=0)
         return total / sum(len(test) for _, test in self.folds)
 
-    @staticmethod
-    def _factor(gram: Floats, columns: Ints, targets: Ints) -> tuple[Floats, Floats]:
-        """Return L⁻¹ of the columns' Gram matrix, and the targets in that basis."""
-        block = gram[np.ix_(columns, columns)] + RIDGE * np.eye(len(columns))
-        inverse = np.linalg.inv(np.linalg.cholesky(block))
-        return inverse, inverse @ gram[np.ix_(columns, targets)]
+    def _nested_coef(self, gram: Floats, columns: Ints) -> Floats:
+        """Return the response's coefficients; column j is the fit on the first j + 1."""
+        inverse = _forward(_root(gram[columns][:, columns]), np.eye(len(columns)))
+        coef = np.cumsum(inverse.T * (inverse @ gram[columns, -1]), axis=1)
+        return np.asarray(coef * self.norms[-1] / self.norms[columns, None])
+
+
+def _root(gram: Floats) -> Floats:
+    return np.linalg.cholesky(gram + RIDGE * np.eye(len(gram)))
+
+
+def _forward(lower: Floats, right: Floats) -> Floats:
+    return np.asarray(solve_triangular(lower, right, lower=True, check_finite=False))
 
 
 def training_gram(table: Floats, gram: Floats, train: Ints, test: Ints) -> Floats:

@@ -97,7 +97,7 @@ def examine(
     series = applied.whiten(residuals, periods)
     # statsmodels treats tiny columns as zero.
     unit = series / series.std()
-    acf, pacf, inflation = _correlations(unit, periods, lags)
+    acf, pacf, bounds = _correlations(unit, periods, lags)
     innovations = process.whiten(residuals - residuals.mean(), periods)
     innovations = innovations / innovations.std()
     drivers = covariates if fitted is None else np.column_stack([fitted, covariates])
@@ -123,7 +123,6 @@ def examine(
         tests["hausman"], disagreeing = _most_extreme(
             _hausman(regression, process), 0.01
         )
-    bounds = special.ndtri(0.975) * np.sqrt(inflation / n)
     return Findings(
         series,
         not applied.is_white,
@@ -170,32 +169,42 @@ def _lagged(values: Floats, periods: Ints, lags: int) -> Floats:
 def _autocorrelations(
     values: Floats, periods: Ints, lags: int
 ) -> tuple[Floats, Floats]:
-    """Return the sums of lagged products over that of squares, and the pair counts."""
+    """Return the ACF, and the factor by which gaps inflate its variance."""
+    n, shifts = len(values), np.arange(1, lags + 1)
     centred = values - values.mean()
-    acf = centred @ _lagged(centred, periods, lags) / (centred @ centred or 1)
-    return acf, _lagged(np.ones(len(values)), periods, lags).sum(axis=0).clip(1)
+    squares = centred**2
+    earlier, paired = (_lagged(v, periods, lags) for v in (centred, np.ones(n)))
+    # Scale by the squares of the pairs that exist, against those of a gapless series.
+    present = squares @ paired + np.einsum("ij,ij->j", earlier, earlier)
+    gapless = (
+        np.cumsum(squares)[n - 1 - shifts] + np.cumsum(squares[::-1])[n - 1 - shifts]
+    )
+    acf = (
+        centred @ earlier / (squares.sum() or 1) * gapless / (present + (present == 0))
+    )
+    return acf, (n - shifts) / paired.sum(axis=0).clip(1)
 
 
 def _correlations(
     values: Floats, periods: Ints, lags: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Return ACF, PACF and the factor by which gaps inflate their variance."""
+    """Return ACF, PACF and the 95% bound on either for independent errors."""
     from statsmodels.tsa.stattools import levinson_durbin
 
-    acf, pairs = _autocorrelations(values, periods, lags)
-    complete = len(values) - np.arange(1, lags + 1)
-    acf = (acf * complete / pairs).clip(-0.9999, 0.9999)
+    acf, inflation = _autocorrelations(values, periods, lags)
     pacf = levinson_durbin(np.append(1, acf), lags, isacov=True)[2][1:]
-    return acf, pacf.clip(-1, 1), complete / pairs
+    return (
+        acf,
+        pacf.clip(-1, 1),
+        special.ndtri(0.975) * np.sqrt(inflation / len(values)),
+    )
 
 
 def _ljung_box(values: Floats, periods: Ints, lags: int, model_df: int) -> Test:
     from statsmodels.tsa.stattools import q_stat
 
-    n = len(values)
-    acf, pairs = _autocorrelations(values, periods, lags)
-    # Scaled to the variance that each would have in a series without gaps.
-    statistic = q_stat(acf * np.sqrt((n - np.arange(1, lags + 1)) / pairs), n)[0][-1]
+    acf, inflation = _autocorrelations(values, periods, lags)
+    statistic = q_stat(acf / np.sqrt(inflation), len(values))[0][-1]
     return _chi_squared(statistic, lags - model_df)
 
 
@@ -231,7 +240,10 @@ def _unit_root(values: Floats, process: ArmaProcess) -> Test:
     from statsmodels.tsa.stattools import adfuller
 
     p, q = process.order
-    lags = min(max(p - 1, 0) + 2 * q, len(values) // 2 - 3)
+    lags = min(max(p - 1, 0) + 2 * q, len(values) // 2 - 4)
+    windows = np.lib.stride_tricks.sliding_window_view(values, lags + 2)
+    if np.linalg.matrix_rank(windows - windows.mean(axis=0), rtol=1e-7) < lags + 2:
+        return NO_EVIDENCE  # The series follows an exact recursion.
     result = adfuller(values, lags, autolag=None, result_object=True)
     return Test(float(result.statistic), 0, float(result.pvalue))
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
-from .blocks import row_blocks, triangular_factor
+from .blocks import gram_matrix, row_blocks, triangular_factor
 from .runtime import single_thread
 from .typing import Floats
 
@@ -59,8 +59,11 @@ def principal_components(
     root = np.sqrt(weights)
 
     def centred_blocks() -> Iterator[Floats]:
-        for rows in row_blocks(n, p, min_rows=max(1024, min(2 * p, n // 16))):
-            yield values[rows] - mean
+        buffer = None
+        for rows in row_blocks(n, p, min_rows=1024):
+            block = values[rows]
+            out = None if buffer is None else buffer[: len(block)]
+            yield (buffer := np.subtract(block, mean, out=out))
 
     if n < p:
         weighted = values - mean
@@ -68,9 +71,7 @@ def principal_components(
         weighted *= root
         gram = weighted @ weighted.T
     else:
-        gram = np.zeros((p, p))
-        for block in centred_blocks():
-            gram += block.T @ block
+        gram = gram_matrix(centred_blocks())
         sums = np.array([np.trace(gram), np.trace(gram, 1)])
         gram *= root
         gram *= root[:, None]
@@ -78,7 +79,9 @@ def principal_components(
     if total == 0:
         return Spectrum(np.zeros((0, p)), np.zeros(0))
 
+    gram /= total  # Lanczos stops on an absolute test when the eigenvalues are tiny.
     squares, axes = _leading_eigenpairs(gram, count)
+    squares = squares * total
     real = squares > NULL_SHARE * squares[0]
     squares, axes = squares[real], axes[real]
     if squares[-1] < ACCURATE_SHARE * squares[0]:
@@ -101,10 +104,7 @@ def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
     with single_thread():
         if size > 20 * count:
             start = np.random.default_rng(0).standard_normal(size)
-            # Lanczos stops on an absolute test when the eigenvalues are tiny.
-            unit = np.trace(gram)
-            values, vectors = eigsh(gram / unit, count, v0=start, which="LA", tol=1e-13)
-            values = values * unit
+            values, vectors = eigsh(gram, count, v0=start, which="LA", tol=1e-13)
         else:
             leading = (size - count, size - 1)
             values, vectors = eigh(gram, subset_by_index=leading, check_finite=False)

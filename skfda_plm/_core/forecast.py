@@ -68,22 +68,20 @@ def _forecast(
     errors = np.zeros(len(mean)) if target is None else target - mean
     errors = np.append(fit.residuals, errors)
     periods = np.append(design.periods, periods)
-    n_seen = n if target is None else len(errors)
-
-    def surprise(model: ArmaProcess, values: Floats) -> tuple[Floats, Floats]:
-        standardised, scales = model.innovations(values, periods, n_seen)
-        return (standardised[n:].T * scales[n:]).T, scales[n:]
-
-    unexpected, scales = surprise(process, errors)
+    when = periods, n, target is not None
+    expected, scales = process.predict(errors, *when)
     variance = process.sigma2 * scales**2
     # The coefficients matter through the part of a row that its past does not predict.
-    novel = surprise(process, np.vstack([design.regressors, regressors]))[0]
+    novel = (
+        regressors
+        - process.predict(np.vstack([design.regressors, regressors]), *when)[0]
+    )
     covariance = coefficient_covariance(fit, "auto", np.eye(k)).matrix
     variance += np.sum(novel @ covariance * novel, axis=1)
     for direction in angle_covariance_root(process, fit.residuals, design.periods):
         moved = process.with_angles(process.angles + STEP * direction)
-        variance += ((surprise(moved, errors)[0] - unexpected) / STEP) ** 2
-    return Forecast(mean + errors[n:] - unexpected, np.sqrt(variance), n - k), scales
+        variance += ((moved.predict(errors, *when)[0] - expected) / STEP) ** 2
+    return Forecast(mean + expected, np.sqrt(variance), n - k), scales
 
 
 def _refit_by_gls(fit: Regression) -> Regression:

@@ -38,9 +38,11 @@ def levinson(partials: Floats, size: int) -> tuple[Floats, Floats]:
 
 @compiled
 def innovations(
-    partials: Floats, p: int, periods: Ints, values: Floats, n_seen: int
+    partials: Floats, p: int, periods: Ints, values: Floats, first_new: int, learn: bool
 ) -> tuple[Floats, Floats]:
     """Return each row's standardised prediction error, and its standard deviation.
+
+    Rows from ``first_new`` on get their prediction in place of its error.
 
     Parameters
     ----------
@@ -48,14 +50,15 @@ def innovations(
     p : AR order.
     periods : (n,) increasing period of each row; skipped periods are unobserved.
     values : (n, k) columns to filter, C-contiguous.
-    n_seen : later rows are predicted, but not learnt from.
+    first_new : the first row to forecast.
+    learn : whether the forecast of a new row may use the new rows before it.
     """
     n, k = values.shape
     q = len(partials) - p
     r = max(p, q + 1)
     ar, autocovariance = levinson(partials[:p], r)
     negative_ma, _ = levinson(partials[p:], r)
-    errors = np.zeros((n, k))
+    out = np.zeros((n, k))
     scales = np.zeros(n)
     # Lag j of the state is row (head + j) % r, so a step moves no data.
     state = np.zeros((r, k))
@@ -70,7 +73,8 @@ def innovations(
 
     for t in range(n):
         steps = periods[t] - periods[t - 1] if t else 0
-        known = known and steps == 1 and t < n_seen
+        seen = learn or t < first_new
+        known = known and steps == 1 and seen
         for _ in range(steps):
             for c in range(k):
                 work[c] = 0.0
@@ -97,15 +101,18 @@ def innovations(
                 cov[0, 0] = corner
 
         for c in range(k):
-            errors[t, c] = values[t, c] - state[head, c]
+            out[t, c] = state[head, c]
         for j in range(1, q + 1):
             row = head + j if head + j < r else head + j - r
             for c in range(k):
-                errors[t, c] += negative_ma[j - 1] * state[row, c]
+                out[t, c] -= negative_ma[j - 1] * state[row, c]
+        for c in range(k):
+            work[c] = values[t, c] - out[t, c]
         if known:
             scales[t] = 1.0
             for c in range(k):
-                state[head, c] += errors[t, c]
+                state[head, c] += work[c]
+                out[t, c] = work[c] if t < first_new else out[t, c]
             continue
 
         variance = 0.0
@@ -116,19 +123,20 @@ def innovations(
             variance += gain[i] * (-negative_ma[i - 1] if i else 1.0)
         # At least 1 in exact arithmetic; near a unit root rounding can say less.
         variance = variance if variance > 1 else 1.0
-        if t < n_seen:
+        if seen:
             trace = 0.0
             for i in range(r):
                 row = head + i if head + i < r else head + i - r
                 weight = gain[i] / variance
                 for c in range(k):
-                    state[row, c] += weight * errors[t, c]
+                    state[row, c] += weight * work[c]
                 for j in range(i + 1):
                     cov[i, j] -= weight * gain[j]
                     cov[j, i] = cov[i, j]
                 trace += abs(cov[i, i])
             known = trace < 1e-14
         scales[t] = np.sqrt(variance)
-        for c in range(k):
-            errors[t, c] /= scales[t]
-    return errors, scales
+        if t < first_new:
+            for c in range(k):
+                out[t, c] = work[c] / scales[t]
+    return out, scales

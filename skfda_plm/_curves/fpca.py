@@ -265,7 +265,9 @@ class AlignedFPCA(FPCA):
     def _check_size(self, curves: FData, name: str) -> None:
         n, p = coefficients(curves).shape
         if n < 2:
-            raise ValueError(f"{name} needs at least 2 curves, not n_samples={n}.")
+            raise ValueError(
+                f"{name} needs at least 2 curves, not n_samples={n}. Pass one curve a row."
+            )
         if min(n, p) > MAX_GRAM_SIZE or (
             self.regularization is not None and p > MAX_REGULARISED_POINTS
         ):

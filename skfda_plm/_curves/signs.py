@@ -25,8 +25,8 @@ def align_signs(components: FData, reference: FData | None = None) -> FData:
         One component a sample.
     reference : FDataGrid or FDataBasis, optional
         Component j gets the sign that makes its inner product with reference j
-        non-negative. A component with no reference gets the sign that makes its first
-        lobe positive: the first stretch that reaches half of its largest magnitude.
+        non-negative. A component with no reference is made to start upwards: it is
+        mostly positive over the stretch that holds the first 5% of its squared norm.
 
     Returns
     -------
@@ -52,9 +52,10 @@ def component_signs(components: FData, reference: FData | None) -> Floats:
     """Return 1 or -1 for each component."""
     sampled = on_grid(components)
     values = coefficients(sampled)
-    sizes = np.abs(values)
-    first = np.argmax(sizes > 0.499 * sizes.max(axis=1, keepdims=True), axis=1)
-    direction = values[np.arange(len(values)), first]
+    weights = quadrature_weights(sampled.grid_points[0].astype(np.float64))
+    energy = np.cumsum(values**2 * weights, axis=1)
+    opening = np.diff(np.minimum(energy, 0.05 * energy[:, -1:]), axis=1, prepend=0)
+    direction = np.sum(np.sign(values) * opening, axis=1)
     if reference is not None:
         reference = read_curve(reference, "reference")[: len(values)]
         count = len(reference)
@@ -62,7 +63,7 @@ def component_signs(components: FData, reference: FData | None) -> Floats:
             direction[:count] = inner_product(components[:count], reference)
         else:
             products = values[:count] * values_like(reference, sampled, "reference")
-            direction[:count] = products @ quadrature_weights(sampled.grid_points[0])
+            direction[:count] = products @ weights
     if not np.isfinite(direction).all():
         raise ValueError("Components and reference must be finite to be aligned.")
     return np.where(direction < 0, -1.0, 1.0)

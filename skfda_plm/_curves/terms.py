@@ -18,6 +18,11 @@ from .fpca import AlignedFPCA
 
 RULES = ("auto", "bic", "cv")
 MAX_CANDIDATES = 50
+# With many rows, 50 scores would rival the curves in size. The search then starts
+# with fewer, and goes on only if it ends near them.
+MANY_ROWS = 20_000
+FIRST_CANDIDATES = 16
+LOOK_AHEAD = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +62,22 @@ class Candidate:
     rule: str | None
     gaps: tuple[int, int]
 
+    def is_short(self, count: int) -> bool:
+        """Return whether a search that chose ``count`` should look at more components."""
+        cut = self.rule is not None and self.fpca.n_components_ == FIRST_CANDIDATES
+        return cut and count > FIRST_CANDIDATES - LOOK_AHEAD
+
     def term(self, score_coef: Floats, path: ComponentPath | None) -> FunctionalTerm:
         """Return the term with these coefficients on the leading components."""
         fpca = self.fpca._truncated(len(score_coef))
         values = score_coef @ coefficients(fpca.components_)
         coef = with_coefficients(fpca.components_, values)
         return FunctionalTerm(coef, fpca, len(score_coef), score_coef, path, *self.gaps)
+
+
+def search_depths(n_rows: int) -> tuple[int, ...]:
+    """Return how many candidates to try, in turn."""
+    return (FIRST_CANDIDATES,) * (n_rows > MANY_ROWS) + (MAX_CANDIDATES,)
 
 
 def decompose(
@@ -72,6 +87,7 @@ def decompose(
     template: FPCA | None = None,
     n_scalars: int,
     n_reserved: int | None = None,
+    depth: int = MAX_CANDIDATES,
 ) -> dict[str, Candidate]:
     """Fit each curve's principal components.
 
@@ -82,6 +98,7 @@ def decompose(
     template : an FPCA whose other parameters to use.
     n_scalars : how many other parameters the model is sure to have.
     n_reserved : how many it may have, which limits the candidates.
+    depth : most candidates for a search.
     """
     wanted = _by_curve(n_components, list(rows.curves))
     if template is not None and not isinstance(template, FPCA):
@@ -90,7 +107,7 @@ def decompose(
     parameters = {name: getattr(template, name, None) for name in inherited}
     spare = len(rows) - max(n_reserved or 0, n_scalars)
     # A search needs some rows for each column that it tries.
-    limit = max(1, min(MAX_CANDIDATES, spare // (2 + len(wanted))))
+    limit = max(1, min(depth, spare // (2 + len(wanted))))
     room = len(rows) - 1 - n_scalars - len(wanted) + 1
 
     candidates = {}

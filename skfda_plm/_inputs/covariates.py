@@ -248,7 +248,10 @@ def read_columns(
     if not np.isfinite(numbers).all():
         j = int(np.argmin(np.isfinite(numbers).all(axis=0)))
         check_finite(numbers[:, j], f"Covariate {names[j]!r}", index)
-    named = any(name != f"x{j}" for j, name in enumerate(names))
+    named = index is not None and (
+        names != [f"x{j}" for j in range(len(names))]
+        or any(isinstance(labels[j], str) for j in kept)
+    )
     return Columns(names, named, numbers, categories, index)
 
 

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from statsmodels.tsa.arima_process import arma2ma
+
+from skfda_plm import make_frame
+from skfda_plm._core.arma import ArmaProcess
+from tests.helpers import (
+    Model,
+    dated,
+    dense_covariance,
+    dense_design,
+    fit,
+    r_data,
+    r_values,
+    simulate,
+)
+
+ANGLES = st.lists(st.floats(-1.1, 1.1), max_size=3)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    ANGLES,
+    ANGLES,
+    st.lists(st.sampled_from([1, 1, 1, 1, 2, 9]), min_size=8, max_size=60),
+)
+def test_filters_equal_the_dense_formulas(ar, ma, steps):
+    process = ArmaProcess((len(ar), len(ma)), 2.0, np.array(ar + ma))
+    periods = np.cumsum(steps)
+    columns = np.random.default_rng(0).standard_normal((len(periods), 2))
+    covariance = dense_covariance(process, periods)
+    white = np.linalg.solve(np.linalg.cholesky(covariance), columns)
+    assert_allclose(process.whiten(columns, periods), white, atol=1e-6)
+    assert_allclose(
+        process.covariance_times(columns, periods), covariance @ columns, atol=1e-6
+    )
+    assert_allclose(process.variance, 2 * covariance[0, 0])
+    weights = arma2ma(np.r_[1, -process.ar], np.r_[1, process.ma], 9)
+    assert_allclose(process.weights(9), weights, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", ["complete", "gaps"])
+@pytest.mark.parametrize("order", [(1, 0), (2, 0), (0, 2), (1, 1)])
+def test_gls_agrees_with_nlme(order, rows):
+    table, curves = r_data()
+    kept = (table["kept"] == 1) | (rows == "complete")
+    frame = make_frame(curves, table[["z1", "z2"]])[kept]
+    model = Model(3, error_order=order).fit(frame, table["y"][kept])
+    case, process = f"gls {order[0]} {order[1]} {rows}", model.error_model_
+    result = model.inference("classical").table
+    assert_allclose(result["coef"], r_values(case, "coef"), atol=1e-4)
+    assert_allclose(result["std_err"], r_values(case, "std_err"), rtol=1e-3)
+    assert_allclose(np.r_[process.ar, process.ma], r_values(case, "arma"), atol=2e-4)
+    assert_allclose(process.variance, r_values(case, "variance"), rtol=1e-3)
+
+
+def test_gls_with_gaps_is_the_dense_solve():
+    data = simulate(150, ar=0.7, ma=0.3)
+    kept = np.flatnonzero(np.random.default_rng(0).random(150) < 0.7)
+    model = Model(3, error_order=(1, 1)).fit(
+        dated(data.frame).iloc[kept], data.target[kept]
+    )
+    design = dense_design(model, data)[kept]
+    weights = np.linalg.solve(dense_covariance(model.error_model_, kept), design)
+    expected = np.linalg.solve(weights.T @ design, weights.T @ data.target[kept])
+    assert_allclose(np.r_[model.intercept_, model.coef_], expected[:3], atol=1e-9)
+    assert_allclose(model.residuals_, data.target[kept] - design @ expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("errors", "order"),
+    [
+        ({}, (0, 0)),
+        ({"ar": 0.9}, (1, 0)),
+        ({"ma": 0.8}, (0, 1)),
+        ({"ar": 0.7, "ma": 0.6}, (1, 1)),
+        ({"ar": (0, 0, 0, 0, 0, 0, 0.6)}, (7, 0)),
+    ],
+)
+def test_auto_finds_the_order(errors, order):
+    found = [
+        fit(simulate(600, seed, **errors), error_order="auto").error_model_.order
+        for seed in range(5)
+    ]
+    assert found.count(order) >= 4
+
+
+def test_independent_errors_give_least_squares():
+    data = simulate(200)
+    assert_allclose(fit(data, error_order=(0, 0)).coef_, fit(data).coef_)
+
+
+@pytest.mark.parametrize("order", [(2, 1), (3, 3), "auto"])
+@pytest.mark.parametrize(
+    "kind", ["walk", "double walk", "differenced", "sine", "zigzag"]
+)
+def test_errors_at_a_unit_root_stay_stationary_and_invertible(kind, order):
+    data = simulate(150)
+    errors = {
+        "walk": data.errors.cumsum(),
+        "double walk": data.errors.cumsum().cumsum(),
+        "differenced": np.diff(data.errors, prepend=0),
+        "sine": np.sin(np.arange(150.0)),
+        "zigzag": (-1.0) ** np.arange(150),
+    }[kind]
+    model = Model(2, error_order=order).fit(
+        data.frame, data.covariates @ data.coef + errors
+    )
+    for polynomial in (-model.error_model_.ar, model.error_model_.ma):
+        assert np.abs(np.roots(np.r_[1, polynomial])).max(initial=0) < 1 + 1e-6
+    assert_allclose(model.coef_, data.coef, atol=0.25)
+    assert np.isfinite(model.inference().table.to_numpy()).all()
+    assert np.isfinite(model.forecast(data.frame[:3]).to_numpy()).all()
+    assert np.isfinite(model.diagnose().tests["p_value"]).all()

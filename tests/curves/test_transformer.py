@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
+from skfda.preprocessing.registration import LeastSquaresShiftRegistration
+from skfda.preprocessing.smoothing import KernelSmoother
+from skfda.preprocessing.smoothing.validation import SmoothingParameterSearch
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from skfda_plm import AlignedFPCA, CurveTransformer, make_frame
+from tests.helpers import Model, simulate, values
+
+SMOOTHER = KernelSmoother(NadarayaWatsonHatMatrix(bandwidth=0.05))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # findiff, in derivative()
+@pytest.mark.parametrize(
+    "step",
+    [
+        SMOOTHER,
+        LeastSquaresShiftRegistration(max_iter=2),
+        FunctionTransformer(lambda curves: curves.derivative()),
+    ],
+)
+def test_pipelines_equal_transforming_by_hand(step):
+    data = simulate(40)
+    changed = clone(step).fit_transform(data.curves)
+    on_frame = make_pipeline(CurveTransformer(step), Model(3)).fit(
+        data.frame, data.target
+    )
+    by_hand = Model(3).fit(changed, data.target, covariates=data.covariates)
+    assert_allclose(on_frame[-1].coef_, by_hand.coef_)
+    bare = make_pipeline(clone(step), Model(3)).fit(data.curves, data.target)
+    assert_allclose(bare[-1].residuals_, Model(3).fit(changed, data.target).residuals_)
+    assert (
+        on_frame.predict(data.frame).shape == bare.predict(data.curves).shape == (40,)
+    )
+
+
+def test_a_smoothers_parameters_are_searchable():
+    data = simulate(60, noise=0.1)
+    name = "curvetransformer__transformer__kernel_estimator__bandwidth"
+    pipeline = make_pipeline(CurveTransformer(SMOOTHER), Model(2))
+    search = GridSearchCV(pipeline, {name: [5.0, 0.02]}, cv=3).fit(
+        data.frame, data.target
+    )
+    assert search.best_params_ == {name: 0.02}
+
+
+def test_only_the_named_columns_change_and_the_input_stays():
+    data = simulate(20)
+    frame = make_frame({"a": data.curves, "b": data.curves}, data.covariates)
+    result = CurveTransformer(SMOOTHER, "b").fit(frame).transform(frame)
+    assert_allclose(
+        values(result["b"].array), values(clone(SMOOTHER).fit_transform(data.curves))
+    )
+    for unchanged in (result["a"], frame["b"]):
+        assert_allclose(values(unchanged.array), values(data.curves))
+    assert_allclose(result[["x0", "x1"]], data.covariates)
+
+
+def test_a_smoothing_search_does_not_see_the_response():
+    data = simulate(31)
+    search = SmoothingParameterSearch(
+        SMOOTHER, [1.0, 0.03], param_name="kernel_estimator__bandwidth"
+    )
+    fitted = CurveTransformer(search).fit(data.curves, np.zeros(31))
+    assert list(fitted.transformers_["curve"].best_params_.values()) == [0.03]
+
+
+def test_refusals():
+    frame = simulate(20).frame
+    with pytest.raises(ValueError, match=r"\['x0'\]"):
+        CurveTransformer(SMOOTHER, "x0").fit(frame)
+    with pytest.raises(TypeError, match="must return curves"):
+        CurveTransformer(AlignedFPCA()).fit_transform(frame)
