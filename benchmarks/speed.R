@@ -10,7 +10,7 @@ scores <- function() prcomp(X, rank. = 5)$x
 
 jobs <- list(
   pfr = function() {
-    fit <- pfr(y ~ lf(X, argvals = seq(0, 1, length.out = ncol(X))) + Z)
+    fit <- pfr(y ~ lf(X) + z1 + z2, data = list(y = y, X = X, z1 = Z[, 1], z2 = Z[, 2]))
     sqrt(diag(fit$Vp))
     fit$coefficients[2:3]
   },

@@ -118,12 +118,18 @@ def predict_row(n, p):
     train, new = noisy_data(300, p), noisy_data(n, p)
     model, fpca = Model(5).fit(train.frame, train.target), FPCA(5).fit(train.curves)
     coef = np.linalg.lstsq(fpca.transform(train.curves), train.target)[0]
-    bare, framed, peer = (
+    names = ["x0", "x1"]
+
+    def theirs(curves, covariates):
+        return fpca.transform(curves) @ coef + covariates @ model.coef_
+
+    bare, framed, peer, peer_framed = (
         timed(call)[0]
         for call in (
             lambda: model.predict(new.curves, new.covariates),
             lambda: model.predict(new.frame),
-            lambda: fpca.transform(new.curves) @ coef + new.covariates @ model.coef_,
+            lambda: theirs(new.curves, new.covariates),
+            lambda: theirs(new.frame["curve"].array, new.frame[names].to_numpy()),
         )
     )
     return {
@@ -131,7 +137,9 @@ def predict_row(n, p):
         "curves, ms": milliseconds(bare),
         "frame, ms": milliseconds(framed),
         "scikit-fda, ms": milliseconds(peer),
-        "ratio": f"{peer / max(bare, framed):.2f}×",
+        "the same from the frame, ms": milliseconds(peer_framed),
+        "ratio, curves": f"{peer / bare:.1f}×",
+        "ratio, frame": f"{peer_framed / framed:.1f}×",
     }
 
 

@@ -23,7 +23,14 @@ from ._core.scad_selection import Scad
 from ._core.typing import Floats
 from ._core.uncertainty import CovarianceType, coefficient_covariance
 from ._curves.fpca import AlignedFPCA
-from ._curves.terms import Candidate, decompose, only_term, scores, search_depths
+from ._curves.terms import (
+    Candidate,
+    decompose,
+    integrals,
+    only_term,
+    scores,
+    search_depths,
+)
 from ._inputs.covariates import Encoding
 from ._inputs.frame import Rows, read_rows, read_target
 from ._inputs.measurement_error import read_measurement_error
@@ -240,8 +247,7 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        regressors = self._regressors(self._read(X, covariates))
-        return self._regression.mean(regressors)
+        return self._predict(self._read(X, covariates))
 
     def score(
         self,
@@ -252,7 +258,7 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
     ) -> float:
         """Return the R² of `predict`."""
         rows = self._read(X, covariates)
-        predicted = self._regression.mean(self._regressors(rows))
+        predicted = self._predict(rows)
         return float(
             r2_score(read_target(y, rows), predicted, sample_weight=sample_weight)
         )
@@ -425,6 +431,10 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
     def _read(self, X: Any, covariates: Any) -> Rows:
         check_is_fitted(self)
         return read_rows(X, covariates, needs_curves=True, encoding=self._encoding)
+
+    def _predict(self, rows: Rows) -> Floats:
+        linear = self.intercept_ + self._encoding.apply(rows.columns) @ self.coef_
+        return np.asarray(linear + integrals(self.functional_terms_, rows))
 
     def _regressors(self, rows: Rows) -> Floats:
         """Return the rows' columns as the fitted design has them."""

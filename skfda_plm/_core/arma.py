@@ -1,6 +1,6 @@
 """A stationary, invertible ARMA process and its covariance as a filter."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -61,12 +61,14 @@ class ArmaProcess:
         from scipy.signal import lfilter
 
         impulse = np.eye(1, n_weights)[0]
-        weights: Floats = lfilter(np.r_[1, self.ma], np.r_[1, -self.ar], impulse)
+        weights: Floats = lfilter(
+            np.append(1, self.ma), np.append(1, -self.ar), impulse
+        )
         return weights
 
     def with_angles(self, angles: Floats) -> Self:
         """Return the process of the same order with other parameters."""
-        return replace(self, angles=angles)
+        return type(self)(self.order, self.sigma2, angles)
 
     def innovations(self, values: Floats, periods: Ints) -> tuple[Floats, Floats]:
         """Return standardised prediction errors of the columns, and their scale."""
@@ -96,15 +98,17 @@ class ArmaProcess:
 
         # The autocovariances are the impulse response of a rational filter, which
         # gives the lower triangle; run backwards it gives the upper one.
-        denominator = np.r_[1, -self.ar]
+        denominator = np.append(1, -self.ar)
         autocovariance = self._autocovariance(max(self.order) + 1)
         numerator = np.convolve(denominator, autocovariance)[: len(autocovariance)]
-        rows = periods - periods[0]
-        series = np.zeros((values.shape[1], rows[-1] + 1))
+        span = periods[-1] - periods[0] + 1
+        rows = slice(None) if span == len(periods) else periods - periods[0]
+        series = np.zeros((values.shape[1], span))
         series[:, rows] = values.T
         product = lfilter(numerator, denominator, series)
         product += lfilter(numerator, denominator, series[:, ::-1])[:, ::-1]
-        return np.asarray(product[:, rows].T - autocovariance[0] * values)
+        product -= autocovariance[0] * series
+        return np.asarray(product[:, rows].T)
 
     def _filter(
         self, values: Floats, periods: Ints, first_new: int, learn: bool
@@ -126,8 +130,8 @@ class ArmaProcess:
 
         p, q = self.order
         pure = levinson(np.sin(self.angles[:p]), max(p, n_lags + q))[1][: n_lags + q]
-        ma = np.r_[1, self.ma]
-        two_sided = np.r_[pure[q:0:-1], pure]
+        ma = np.append(1, self.ma)
+        two_sided = np.append(pure[q:0:-1], pure)
         return np.convolve(two_sided, np.correlate(ma, ma, "full"), "valid")
 
 

@@ -131,14 +131,14 @@ def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floa
     forward, backward, starts = values[1:], values[:-1], periods[:-1]
     ends = periods[1:]
     has_gaps = periods[-1] - periods[0] >= len(periods)
-    partials = np.zeros(n_lags)
+    partials, floor = np.zeros(n_lags), 1e-20 * (values @ values)
     for lag in range(1, n_lags + 1):
         if has_gaps:
             whole = ends - starts == lag
             forward, backward = forward * whole, backward * whole
             starts, ends = starts[:-1], ends[1:]
         energy = forward @ forward + backward @ backward
-        if energy <= 1e-20 * (values[0] ** 2 + values[-1] ** 2):
+        if energy <= floor:
             break
         partial = partials[lag - 1] = 2 * (forward @ backward) / energy
         forward, backward = (
@@ -161,12 +161,12 @@ def _best_autoregression(
     max_order = min(df // 5, int(10 * np.log10(len(residuals))), 30)
     partials = partial_autocorrelations(residuals, periods, max_order)
     lags = np.arange(1, max_order + 1)
-    n_pairs = np.array(
-        [np.count_nonzero(periods[j:] - periods[:-j] == j) for j in lags]
-    )
+    n_pairs = len(periods) - lags
+    if periods[-1] - periods[0] >= len(periods):
+        n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
     # An estimate from a handful of pairs can be near 1 by chance.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
-    order = np.argmax(np.r_[0, np.cumsum(gain * (n_pairs > 5) - penalty)])
+    order = np.argmax(np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty)))
     return _autoregression(partials[:order])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .typing import Floats
+from .typing import Floats, Ints
 
 BLOCK_CELLS = 2**18
 
@@ -33,6 +33,11 @@ def triangular_factor(blocks: Iterable[Floats]) -> Floats:
     for block in blocks:
         factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
     return factor
+
+
+def submatrix(matrix: Floats, positions: Ints) -> Floats:
+    """Return these rows and columns, several times faster than ``np.ix_`` does."""
+    return matrix.take(positions, axis=0).take(positions, axis=1)
 
 
 def product(values: Floats, matrix: Floats) -> Floats:

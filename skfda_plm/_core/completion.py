@@ -8,6 +8,8 @@ from .blocks import row_blocks
 from .eigen import Spectrum, lag_sums, principal_components
 from .typing import Bools, Floats
 
+# A fit keeps at least the fewest factors, for the gaps of curves yet to come.
+FEWEST_FACTORS = 8
 N_FACTORS = 20
 MAX_RANK = 64
 MAX_ITER = 10

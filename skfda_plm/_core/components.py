@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from .blocks import row_blocks
+from .blocks import row_blocks, submatrix
 from .design import Design
 from .typing import Floats, Ints
 
 Folds: TypeAlias = Sequence[tuple[Ints, Ints]]
 # A ridge on the unit-diagonal Gram matrix, so that collinear columns gain nothing.
-RIDGE = 1e-13
+# The larger ones serve where rounding has left the matrix indefinite.
+RIDGES = (1e-13, 1e-10, 1e-7)
 # Below this share of a column's variance, what is left is rounding.
 EXACT = 1e-10
 # "auto" takes the best of these AR(1) errors for each regression that it scores.
@@ -109,8 +110,8 @@ class _Search:
         self.scale = np.outer(self.norms, self.norms)
         self.gram = gram / self.scale
         lagged, ends = table[1:].T @ table[:-1], table[[0, -1]]
-        self.lagged = (lagged + lagged.T) / self.scale
-        self.inner = self.gram - ends.T @ ends / self.scale
+        inner = gram - ends.T @ ends
+        self.moments = np.array([gram, lagged + lagged.T, inner]) / self.scale
 
     def best(
         self, curve: int, counts: list[int], rule: str | None
@@ -120,15 +121,16 @@ class _Search:
         others = [b[: counts[c]] for c, b in enumerate(design.scores) if c != curve]
         rest = np.concatenate([design.intercept, *others, scores])
         columns, size = np.concatenate([design.covariates, rest]), len(scores)
-        response = np.array([len(self.gram) - 1])
         if rule == "cv":
             criterion = self._validation_error(columns)[-size:]
         else:
-            criterion = self._bic(columns, size, response, CORRELATIONS[:1])[0][:, 0]
-        if rule == "auto":
-            # Whitening also reveals components that are too weak for the fit at hand.
-            robust = self._bic(columns, size, response, CORRELATIONS)[0][:, 0]
-            criterion = min(criterion, robust, key=first_minimum)
+            criteria = self._bic(columns, size, np.array([len(self.gram) - 1]))[0][
+                ..., 0
+            ]
+            criterion = criteria[0]
+            if rule == "auto":
+                # Whitening also reveals components too weak for the fit at hand.
+                criterion = min(criterion, criteria.min(axis=0), key=first_minimum)
         count = first_minimum(criterion) + 1
         if rule == "auto" and len(design.covariates):
             count = self._confounded(rest, size, count)
@@ -137,36 +139,30 @@ class _Search:
 
     def _confounded(self, columns: Ints, size: int, count: int) -> int:
         """Raise the count to take in what predicts a covariate (double selection)."""
-        criteria, left = self._bic(columns, size, self.design.covariates, CORRELATIONS)
+        criteria, left = self._bic(columns, size, self.design.covariates)
+        criteria = criteria.min(axis=0)
         # Each covariate is another chance to be fooled, so each gets a higher bar.
         criteria[count:] += 2 * np.log(criteria.shape[1] + 1)
         extra = criteria[count - 1 :].argmin(axis=0)
         return count + int(extra[(left > EXACT) | (not self.penalised)].max(initial=0))
 
-    def _bic(
-        self, columns: Ints, size: int, targets: Ints, correlations: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return BIC (size, targets) as the last columns enter, and what they leave."""
+    def _bic(self, columns: Ints, size: int, targets: Ints) -> tuple[Floats, Floats]:
+        """Return BIC (CORRELATIONS, size, targets) as the last columns enter.
+
+        Also returns the share of each target that all columns together leave.
+        """
         n, k = self.design.n_rows, len(columns)
         both = np.concatenate([columns, targets])
-        gram, lagged, inner = (
-            m[columns][:, both] for m in (self.gram, self.lagged, self.inner)
-        )
-        own = [m.diagonal()[targets] for m in (self.gram, self.lagged, self.inner)]
-        criteria, left = np.full((size, len(targets)), np.inf), own[0]
-        for phi in correlations:
-            # The cross-products of the Prais-Winsten transformed rows.
-            products = gram - phi * lagged + phi * phi * inner
-            total = own[0] - phi * own[1] + phi * phi * own[2]
-            projections = _forward(_root(products[:, :k]), products[:, k:])
-            unexplained = total - np.cumsum(projections**2, axis=0)[-size:]
-            left = left if phi else unexplained[-1]
-            price = np.log(n / (1 - phi * phi)) if phi else 0
-            criteria = np.minimum(
-                criteria, n * np.log(np.maximum(unexplained, EXACT)) + price
-            )
+        # The cross-products of the Prais-Winsten transformed rows, for each correlation.
+        powers = (-CORRELATIONS[:, None]) ** np.arange(3)
+        products = np.tensordot(powers, self.moments.take(columns, 1).take(both, 2), 1)
+        totals = powers @ self.moments[:, targets, targets]
+        projections = np.array([_projections(m[:, :k], m[:, k:]) for m in products])
+        left = totals[:, None] - np.cumsum(projections**2, axis=1)[:, -size:]
+        each = np.where(CORRELATIONS > 0, np.log(n / (1 - CORRELATIONS**2)), 0)
+        criteria = n * np.log(np.maximum(left, EXACT)) + each[:, None, None]
         price = bic_price(np.arange(1, size + 1), n, k - size, np.log(n))
-        return criteria + price[:, None], left
+        return criteria + price[:, None], left[0, -1]
 
     def _validation_error(self, columns: Ints) -> Floats:
         """Return the mean squared test error as each column enters."""
@@ -184,17 +180,20 @@ class _Search:
 
     def _nested_coef(self, gram: Floats, columns: Ints) -> Floats:
         """Return the response's coefficients; column j is the fit on the first j + 1."""
-        inverse = _forward(_root(gram[columns][:, columns]), np.eye(len(columns)))
+        inverse = _projections(submatrix(gram, columns), np.eye(len(columns)))
         coef = np.cumsum(inverse.T * (inverse @ gram[columns, -1]), axis=1)
         return np.asarray(coef * self.norms[-1] / self.norms[columns, None])
 
 
-def _root(gram: Floats) -> Floats:
-    return np.linalg.cholesky(gram + RIDGE * np.eye(len(gram)))
-
-
-def _forward(lower: Floats, right: Floats) -> Floats:
-    return np.asarray(solve_triangular(lower, right, lower=True, check_finite=False))
+def _projections(gram: Floats, cross: Floats) -> Floats:
+    """Return L⁻¹ cross, where LL' = gram; LAPACK directly, as the matrices are tiny."""
+    for ridge in RIDGES:
+        shifted = np.array(gram, order="F")
+        shifted.flat[:: len(gram) + 1] += ridge
+        lower, failed = dpotrf(shifted, lower=True, overwrite_a=True)
+        if not failed:
+            break
+    return np.asarray(dtrtrs(lower, cross, lower=True)[0])
 
 
 def training_gram(table: Floats, gram: Floats, train: Ints, test: Ints) -> Floats:

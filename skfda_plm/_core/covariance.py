@@ -6,6 +6,7 @@ import numpy as np
 
 from .arma import ArmaProcess
 from .arma_fit import AMPLE_ROWS, STEP, angle_covariance_root, fit_sieve
+from .blocks import submatrix
 from .typing import Floats, Ints
 
 
@@ -31,8 +32,8 @@ class Covariance:
 
     def of(self, positions: Ints) -> "Covariance":
         """Return the covariance of some of the coefficients."""
-        block = np.ix_(positions, positions)
-        return Covariance(self.matrix[block], self.working[block], self.df[positions])
+        matrix, working = (submatrix(m, positions) for m in (self.matrix, self.working))
+        return Covariance(matrix, working, self.df[positions])
 
 
 def newey_west_lags(n: int) -> int:
@@ -97,12 +98,12 @@ def robust_covariance(
     matrix, working, best = (
         contrasts @ m @ contrasts.T for m in (matrix, working, best)
     )
-    variance = working.diagonal() + (working.diagonal() == 0)
+    variance = working.diagonal()
     # Where GLS would do better, the error is partly visible in the residuals. The
     # variance estimate then moves with it, and its noise does no harm.
     efficiency = np.minimum(best.diagonal() / variance, 1)
     window = _window_noise(loadings @ (contrasts.T / np.sqrt(variance)), periods, lags)
-    model = _model_noise(process, weights, residuals, periods, contrasts) / variance**2
+    model = _model_noise(process, weights, residuals, periods, contrasts, variance)
     # An estimate well above the working one rests on a few large terms.
     excess = np.clip(2 * window * (matrix.diagonal() / variance - 1), 0, 0.2)
     noise = np.clip(efficiency * (window + model) + excess, 2 / df, 2)
@@ -175,17 +176,12 @@ def _model_noise(
     residuals: Floats,
     periods: Ints,
     contrasts: Floats,
+    variance: Floats,
 ) -> Floats:
-    """Return the variance that estimating the process gives to the variances."""
+    """Return the squared coefficient of variation that the process's fit gives it."""
     noise = np.zeros(len(contrasts))
-    if process.is_white:
-        return noise
-
-    def variances(angles: Floats) -> Floats:
-        moved = process.with_angles(angles).covariance_times(weights, periods)
-        return np.asarray(np.sum(contrasts @ (weights.T @ moved) * contrasts, axis=1))
-
-    centre = variances(process.angles)
     for direction in angle_covariance_root(process, residuals, periods):
-        noise += ((variances(process.angles + STEP * direction) - centre) / STEP) ** 2
-    return noise
+        moved = process.with_angles(process.angles + STEP * direction)
+        matrix = weights.T @ moved.covariance_times(weights, periods)
+        noise += (np.sum(contrasts @ matrix * contrasts, axis=1) / variance - 1) ** 2
+    return noise / STEP**2

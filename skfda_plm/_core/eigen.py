@@ -102,7 +102,7 @@ def lag_sums(rows: Floats) -> Floats:
 def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
     size = len(gram)
     with single_thread():
-        if size > 20 * count:
+        if size > 15 * count:
             start = np.random.default_rng(0).standard_normal(size)
             values, vectors = eigsh(gram, count, v0=start, which="LA", tol=1e-13)
         else:

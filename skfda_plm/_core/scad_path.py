@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .blocks import submatrix
 from .typing import Floats, Ints
 
 # A column with less than this share left after partialling cannot enter.
 ABSORBED = 1e-12
-CHUNK = 6
-SPARE_COLUMNS = 60
+CHUNK = 10
+SPARE_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class Problem(ABC):
         scale = np.sqrt(after[usable])
         correlation = cross[usable] / scale
         # Rounded, so that of two equal columns the first always comes first.
-        strength = np.abs(correlation) / (np.abs(correlation).max(initial=0) or 1)
-        order = np.argsort(-strength.round(10), kind="stable")
+        strength = np.rint(np.abs(correlation) * (1e10 / (abs(after[-1]) ** 0.5 or 1)))
+        order = (-strength).argsort(kind="stable")
         self.usable, self.scale = usable[order], scale[order]
         self.fixed, self.penalised, self.regression = fixed, penalised, regression
         exact = after[-1] <= ABSORBED * before[-1]
@@ -68,10 +69,9 @@ class Problem(ABC):
         return float(np.abs(self.correlation).max(initial=0))
 
     def path(self, alphas: Floats, descent: Descent, max_active: int) -> Path:
-        """Return coefficients of the fixed columns and of those that ever enter."""
-        scaled, loss, sweeps = self._solve(alphas, descent, max_active)
-        entered = np.flatnonzero(scaled.any(axis=0))
-        coef = scaled[:, entered] / self.scale[entered]
+        """Return coefficients of the fixed columns and of those that may have entered."""
+        entered, scaled, loss, sweeps = self._solve(alphas, descent, max_active)
+        coef = scaled / self.scale[entered]
         entered = self.usable[entered]
         fixed = self.regression[:, -1] - coef @ self.regression[:, entered].T
         columns = np.concatenate([self.fixed, self.penalised[entered]])
@@ -80,8 +80,8 @@ class Problem(ABC):
     @abstractmethod
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
-    ) -> tuple[Floats, Floats, Ints]:
-        """Return scaled coefficients, mean squared residuals and sweeps."""
+    ) -> tuple[Ints, Floats, Floats, Ints]:
+        """Return usable columns, their scaled coefficients, mean squared residuals and sweeps."""
 
     def _descend(
         self,
@@ -119,54 +119,64 @@ class GramProblem(Problem):
         super().__init__(
             fixed, penalised, regression, before, left.diagonal(), left[-1]
         )
-        left = left[self.usable].take(self.usable, axis=1)
-        self.gram = left / self.scale / self.scale[:, None]
+        self.gram = submatrix(left, self.usable) / self.scale / self.scale[:, None]
 
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
-    ) -> tuple[Floats, Floats, Ints]:
+    ) -> tuple[Ints, Floats, Floats, Ints]:
         start = np.zeros(len(self.gram))
         path, sweeps = self._descend(
             self.gram, self.correlation.copy(), start, alphas, descent, max_active
         )
         change = np.einsum("ij,ij->i", path, path @ self.gram - 2 * self.correlation)
-        return path, self.variance + change, sweeps
+        return np.arange(len(start)), path, self.variance + change, sweeps
 
 
 class WideProblem(Problem):
-    """For many columns: a Gram matrix of a working set, checked against the rest."""
+    """For many columns: a Gram matrix of a working set, checked against the rest.
 
-    def __init__(self, columns: Floats, fixed: Ints, penalised: Ints) -> None:
-        """Take the table transposed, one column a row."""
-        n = columns.shape[1]
-        given, left = columns[fixed], columns[np.append(penalised, len(columns) - 1)]
-        before = np.einsum("ij,ij->i", left, left) / n
-        regression = _regression(given @ given.T, given @ left.T)
-        left -= regression.T @ given
-        after = np.einsum("ij,ij->i", left, left) / n
-        super().__init__(
-            fixed, penalised, regression, before, after, left @ left[-1] / n
-        )
-        self.left, self.root_n = left, np.sqrt(n)
+    The table is shared by all folds and never copied. Rows outside the fold get zero
+    weight, and residuals are orthogonal to the fixed columns, so only the working
+    set needs partialling.
+    """
+
+    def __init__(
+        self, columns: Floats, squares: Floats, rows: Ints, fixed: Ints, penalised: Ints
+    ) -> None:
+        """Take the table transposed, one column a row, and its entries squared."""
+        self.columns = columns
+        self.weights = np.bincount(rows, minlength=columns.shape[1]) / len(rows)
+        self.given = columns[fixed]
+        rest = np.append(penalised, len(columns) - 1)
+        products = (np.vstack([self.given, columns[-1]]) * self.weights) @ columns.T
+        across = products[:-1, rest]
+        regression = _regression(products[:-1, fixed], across)
+        before = (squares @ self.weights)[rest]
+        after = before - np.einsum("ij,ij->j", across, regression)
+        cross = products[-1, rest] - regression[:, -1] @ across
+        super().__init__(fixed, penalised, regression, before, after, cross)
 
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
-    ) -> tuple[Floats, Floats, Ints]:
-        d = len(self.usable)
-        norms = self.scale * self.root_n
-        target = self.left[-1] / self.root_n
+    ) -> tuple[Ints, Floats, Floats, Ints]:
+        d, positions = len(self.usable), self.penalised[self.usable]
+        root = np.sqrt(self.weights)
+        target = (self.columns[-1] - self.regression[:, -1] @ self.given) * root
         path, loss = np.zeros((len(alphas), d)), np.zeros(len(alphas))
         sweeps = np.zeros(len(alphas), np.int64)
         coef, gradient, done = np.zeros(d), self.correlation, 0
         slack = descent.tol * np.sqrt(self.variance)
-        tried = np.zeros(d, bool)
+        wanted, entered = np.zeros(d, bool), np.zeros(d, bool)
         while done < len(alphas):
-            wanted = tried | (coef != 0)
-            priority = np.where(wanted, np.inf, np.abs(gradient))
             size = min(d, np.count_nonzero(wanted) + SPARE_COLUMNS)
-            working = np.sort(np.argpartition(-priority, size - 1)[:size])
-            block = self.left[self.usable[working]] / norms[working, None]
-            chunk = alphas[done : done + CHUNK]
+            priority = np.where(wanted, np.inf, np.abs(gradient))
+            working = np.sort(np.argpartition(priority, d - size)[d - size :])
+            block = self.columns[positions[working]]
+            block -= self.regression[:, self.usable[working]].T @ self.given
+            block *= root / self.scale[working, None]
+            # While few columns are near entering, one working set lasts long.
+            rival = np.abs(gradient[working][~wanted[working]]).min(initial=np.inf)
+            chunk = alphas[done : done + max(CHUNK, np.sum(alphas[done:] > 2 * rival))]
             found, counts = self._descend(
                 block @ block.T,
                 gradient[working],
@@ -178,34 +188,36 @@ class WideProblem(Problem):
             if not len(found):
                 break
             residuals = target - found @ block
-            gradients = (self.left @ residuals.T)[self.usable].T / norms
-            outside = np.abs(gradients)
-            outside[:, working] = 0
-            optimal = outside.max(axis=1, initial=0) <= chunk[: len(found)] + slack
-            good = int(np.argmin(np.append(optimal, False)))
+            gradients = (self.columns @ (residuals * root).T).take(positions, axis=0).T
+            gradients /= self.scale
+            violated = np.abs(gradients) > chunk[: len(found), None] + slack
+            violated[:, working] = False
+            good = int(np.argmax(np.append(violated.any(axis=1), True)))
             path[done : done + good, working] = found[:good]
             loss[done : done + good] = np.sum(residuals[:good] ** 2, axis=1)
             sweeps[done : done + good] = counts[:good]
+            entered[working] |= found[:good].any(axis=0)
             done += good
             # Go on from the first solution that a column outside can improve.
             last = min(good, len(found) - 1)
             coef, gradient = np.zeros(d), gradients[last]
             coef[working] = found[last]
-            tried[:] = False
-            tried[working] = good == 0
-        return path[:done], loss[:done], sweeps[:done]
+            wanted = (coef != 0) | violated[last:].any(axis=0)
+            wanted[working] |= good == 0
+        columns = np.flatnonzero(entered)
+        return columns, path[:done, columns], loss[:done], sweeps[:done]
 
 
 def partial_out(moments: Floats, fixed: Ints, rest: Ints) -> tuple[Floats, Floats]:
     """Return the regression of some columns on others, and the residual moments."""
-    across = moments[fixed]
-    regression = _regression(across[:, fixed], across[:, rest])
-    return regression, moments[rest][:, rest] - across[:, rest].T @ regression
+    rows = moments.take(fixed, axis=0)
+    across = rows.take(rest, axis=1)
+    regression = _regression(rows.take(fixed, axis=1), across)
+    return regression, submatrix(moments, rest) - across.T @ regression
 
 
 def _regression(gram: Floats, cross: Floats) -> Floats:
     """Solve the normal equations; a fold can leave a column constant or collinear."""
-    norms = np.sqrt(gram.diagonal().clip(0))[:, None]
-    norms = norms + (norms == 0)
-    scaled = gram / norms / norms.T + 1e-14 * np.eye(len(gram))
-    return np.asarray(np.linalg.solve(scaled, cross / norms) / norms)
+    diagonal = gram.diagonal()
+    ridge = np.where(diagonal > 0, 1e-14 * diagonal, 1)
+    return np.asarray(np.linalg.solve(gram + np.diag(ridge), cross))

@@ -43,7 +43,9 @@ def fit_scad(design: Design, scad: Scad, folds: Folds, barred: Ints) -> ScadFit:
     room = design.n_rows - len(problem.fixed)
     d = len(problem.penalised)
     # A fit that nearly interpolates has no criterion worth reading.
-    max_active = d if 2 * d <= room or d <= room - 30 else room // 2
+    max_active = int(room / (2 + np.log(max(d / room, 1))))
+    if 2 * d <= room or d <= room - 30:
+        max_active = d
     if isinstance(scad.alpha, str):
         alphas = _grid(problem, scad.descent, max_active)
     else:
@@ -92,20 +94,22 @@ class _Problems:
         self.wide = design.noise is None and d > min(max(design.n_rows, 150), 1000)
         table = design.table
         self.products = np.ascontiguousarray(table.T) if self.wide else table.T @ table
+        self.squares = self.products**2 if self.wide else self.products.diagonal()
 
     def on(self, fold: tuple[Ints, Ints] | None) -> Problem:
         """Return the problem on the fold's training rows."""
         design, products = self.design, self.products
         if self.wide:
-            columns = products if fold is None else products.take(fold[0], axis=1)
-            return WideProblem(columns, self.fixed, self.penalised)
+            rows = np.arange(design.n_rows) if fold is None else fold[0]
+            return WideProblem(products, self.squares, rows, self.fixed, self.penalised)
         if fold is None:
             moments = products / design.n_rows
         else:
             moments = training_gram(design.table, products, *fold) / len(fold[0])
             # A dummy that the fold leaves at zero is rounding noise by now.
-            empty = moments.diagonal() * len(fold[0]) < 1e-12 * products.diagonal()
-            moments[empty] = moments[:, empty] = 0
+            empty = moments.diagonal() * len(fold[0]) < 1e-12 * self.squares
+            if empty.any():
+                moments[empty] = moments[:, empty] = 0
         if design.noise is not None:
             _noise_inflation(moments, design)  # Refuses a loss with no minimum.
             moments = moments - design.column_noise()

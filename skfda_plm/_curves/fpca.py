@@ -10,7 +10,7 @@ from skfda.representation import FData
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.blocks import product
-from .._core.completion import N_FACTORS, CurveModel, fit_incomplete
+from .._core.completion import FEWEST_FACTORS, N_FACTORS, CurveModel, fit_incomplete
 from .._core.eigen import Spectrum, lag_sums, principal_components
 from .._core.quadrature import quadrature_weights
 from .._core.runtime import single_thread
@@ -189,8 +189,7 @@ class AlignedFPCA(FPCA):
                 weights,
             )
         is_count = isinstance(self.n_components, Integral)
-        # Further components model the gaps of curves yet to come.
-        count = max(int(self.n_components), N_FACTORS)
+        count = max(int(self.n_components), FEWEST_FACTORS)
         spectrum = principal_components(values, mean, weights, count)
         if (
             not is_count
@@ -277,17 +276,25 @@ class AlignedFPCA(FPCA):
                 "penalty. Use a coarser grid, or curves.to_basis(basis)."
             )
 
-    def _scores(self, curves: FData, name: str, index: Any = None) -> Floats:
-        """Return uncentred scores; ``name`` and ``index`` label errors."""
+    def _scores(
+        self, curves: FData, name: str, index: Any = None, coef: Floats | None = None
+    ) -> Floats:
+        """Return uncentred scores, or with ``coef`` one column of their combination.
+
+        ``name`` and ``index`` label the curves in errors.
+        """
+        projection = (
+            self._projection if coef is None else self._projection @ coef[:, None]
+        )
         values = values_like(curves, self.mean_, name)
         with np.errstate(invalid="ignore"):
-            scores = product(values, self._projection)
+            scores = product(values, projection)
         incomplete = ~np.isfinite(scores[:, 0])
         if incomplete.any():
             count_gaps(curves, name, index)
             count_gaps(with_coefficients(self.mean_, values), name, index)
             filled = self._curve_model.complete(values[incomplete])
-            scores[incomplete] = filled @ self._projection
+            scores[incomplete] = filled @ projection
         return scores
 
     def _truncated(self, count: int) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
 
@@ -133,7 +134,27 @@ def decompose(
 def scores(
     terms: Mapping[str, FunctionalTerm] | Mapping[str, Candidate], rows: Rows
 ) -> dict[str, Floats]:
-    """Return the uncentred scores of the rows' curves, matched to the terms by name."""
+    """Return the uncentred scores of the rows' curves."""
+    curves, index = _matched(terms, rows), rows.columns.index
+    return {
+        name: term.fpca._scores(curves[name], f"Curve {name!r}", index)
+        for name, term in terms.items()
+    }
+
+
+def integrals(terms: Mapping[str, FunctionalTerm], rows: Rows) -> Floats:
+    """Return the sum over the terms of ∫ γ(t) X(t) dt, for each row."""
+    curves, index = _matched(terms, rows), rows.columns.index
+    total = np.zeros((len(rows), 1))
+    for name, term in terms.items():
+        total += term.fpca._scores(
+            curves[name], f"Curve {name!r}", index, term.score_coef
+        )
+    return total[:, 0]
+
+
+def _matched(terms: Mapping[str, object], rows: Rows) -> dict[str, FData]:
+    """Return the rows' curves under the terms' names."""
     curves = rows.curves
     if curves.keys() != terms.keys():
         # Bare curves have no name of their own, so they match any one column.
@@ -147,10 +168,7 @@ def scores(
                 f"[{first_few(curves)}]. Pass a frame with the same curve columns."
             )
         curves = dict(zip(terms, curves.values(), strict=True))
-    return {
-        name: term.fpca._scores(curves[name], f"Curve {name!r}", rows.columns.index)
-        for name, term in terms.items()
-    }
+    return curves
 
 
 def only_term(terms: Mapping[str, FunctionalTerm], attribute: str) -> FunctionalTerm:

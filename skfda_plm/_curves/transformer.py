@@ -8,7 +8,7 @@ from skfda.representation import FData
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.frame import CURVE, curve_positions
+from .._inputs.frame import CURVE
 from .._inputs.messages import first_few
 
 
@@ -75,7 +75,7 @@ def _curve_columns(X: Any, columns: str | Sequence[str] | None) -> dict[Any, FDa
     if isinstance(X, FData):
         found = {CURVE: X}
     elif isinstance(X, pd.DataFrame):
-        found = {X.columns[j]: X.iloc[:, j].array for j in curve_positions(X)}
+        found = {name: c.array for name, c in X.items() if isinstance(c.array, FData)}
     else:
         found = {}
     names = (

@@ -1,7 +1,7 @@
 """Scalar covariates: any table in, a checked matrix with named columns out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+from skfda.representation import FData
 
 from .._core.typing import Floats, Ints
 from .messages import first_few, first_rows
@@ -21,13 +22,19 @@ NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "
 
 @dataclass(frozen=True)
 class Columns:
-    """Named columns: ``numbers`` is (n, len(names)), with zeros for ``categories``."""
+    """A table's columns by kind.
+
+    ``numbers`` is (n, len(names)), with zeros for ``categories``. ``labels`` holds the
+    original labels of all columns, those of ``curves`` too.
+    """
 
     names: list[str]
     named: bool
     numbers: Floats
     categories: dict[str, "pd.Categorical[Any]"]
+    curves: dict[str, FData]
     index: pd.Index | None
+    labels: list[Any]
 
 
 @dataclass(frozen=True)
@@ -206,60 +213,71 @@ def _from_foreign(column: "nw.Series[Any]") -> Any:
     return column.to_numpy()
 
 
-def read_columns(
-    table: Any, skip: Sequence[int] = (), *, text: bool = False
-) -> Columns:
-    """Check the result of `as_table`, without the columns at ``skip``.
+def read_columns(table: Any, *, text: bool = False) -> Columns:
+    """Check the result of `as_table`.
 
     With ``text``, as at prediction, strings may stand for a category's levels.
     """
-    categories = {}
     if isinstance(table, np.ndarray):
-        names, index = [f"x{j}" for j in range(table.shape[1])], None
-        numbers = np.asarray(table, dtype=np.float64)
+        labels = list(range(table.shape[1]))
+        names, numbers = [f"x{j}" for j in labels], np.asarray(table, dtype=np.float64)
+        columns = Columns(names, False, numbers, {}, {}, None, labels)
     else:
-        labels, index = table.columns.tolist(), table.index
-        kept = [j for j in range(len(labels)) if j not in skip]
-        names = [column_name(labels[j]) for j in kept]
-        check_unique(names)
-        # Taking a column out of a frame is slow, so many are taken together.
-        dtypes = table.dtypes.to_numpy()[kept] if len(kept) > 8 else ()
-        plain = [
-            i
-            for i, t in enumerate(dtypes)
-            if isinstance(t, np.dtype) and t.kind in "fiub"
-        ]
-        numbers = np.zeros((len(kept), len(table))).T
-        if plain:
-            numbers[:, plain] = table.take(np.take(kept, plain), axis=1).to_numpy(
-                np.float64
-            )
-        for i in sorted(set(range(len(kept))).difference(plain)):
-            values = table[labels[kept[i]]]
-            if isinstance(values.dtype, pd.CategoricalDtype) or (
-                text
-                and values.dtype.kind == "O"
-                and pd.api.types.infer_dtype(values) == "string"
-            ):
-                categories[names[i]] = pd.Categorical(values)
-                numbers[categories[names[i]].isna(), i] = np.nan
-            else:
-                numbers[:, i] = to_numbers(values, f"Column {names[i]!r}")
-    if not np.isfinite(numbers).all():
-        j = int(np.argmin(np.isfinite(numbers).all(axis=0)))
-        check_finite(numbers[:, j], f"Covariate {names[j]!r}", index)
-    named = index is not None and (
-        names != [f"x{j}" for j in range(len(names))]
-        or any(isinstance(labels[j], str) for j in kept)
+        columns = _read_frame(table, text)
+    if not np.isfinite(columns.numbers).all():
+        j = int(np.argmin(np.isfinite(columns.numbers).all(axis=0)))
+        check_finite(
+            columns.numbers[:, j], f"Covariate {columns.names[j]!r}", columns.index
+        )
+    return columns
+
+
+def _read_frame(frame: pd.DataFrame, text: bool) -> Columns:
+    labels, names, curves, categories = [], [], {}, {}
+    numbers = np.zeros((frame.shape[1], len(frame))).T
+    named = False
+    for label, values in _items(frame):
+        name, j = column_name(label), len(names)
+        labels.append(label)
+        if isinstance(values, np.ndarray):
+            numbers[:, j] = values
+        elif isinstance(values.values, FData):
+            curves[name] = values.values
+            continue
+        elif isinstance(dtype := values.dtype, pd.CategoricalDtype) or (
+            text and dtype.kind == "O" and pd.api.types.infer_dtype(values) == "string"
+        ):
+            categories[name] = pd.Categorical(values)
+            numbers[categories[name].isna(), j] = np.nan
+        else:
+            numbers[:, j] = to_numbers(values, f"Column {name!r}")
+        names.append(name)
+        named = named or label != j
+    check_unique([column_name(label) for label in labels])
+    numbers = numbers[:, : len(names)]
+    return Columns(names, named, numbers, categories, curves, frame.index, labels)
+
+
+def _items(frame: pd.DataFrame) -> Iterable[tuple[Any, Any]]:
+    """Return labels and columns. Taking one out is slow, so many numbers go together."""
+    if frame.shape[1] <= 16:
+        return frame.items()
+    dtypes = enumerate(frame.dtypes)
+    plain = [j for j, t in dtypes if isinstance(t, np.dtype) and t.kind in "fiub"]
+    arrays = dict(
+        zip(plain, frame.take(plain, axis=1).to_numpy(np.float64).T, strict=True)
     )
-    return Columns(names, named, numbers, categories, index)
+    return (
+        (label, arrays[j] if j in arrays else frame.iloc[:, j])
+        for j, label in enumerate(frame.columns.tolist())
+    )
 
 
 def to_numbers(values: "pd.Series[Any]", name: str) -> Floats:
     """Return a column as floats, with NaN where it is missing."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return np.asarray(values.to_numpy(), dtype=np.float64)
+        return np.asarray(values.values, dtype=np.float64)
     kind = "floating" if dtype.kind in "fiub" else pd.api.types.infer_dtype(values)
     if kind == "complex":
         raise ValueError(f"Complex data not supported: {name} holds complex numbers.")

@@ -1,5 +1,6 @@
 """Checks of curves, and their alignment with the curves of training."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,14 @@ def coefficients(curves: FData) -> Floats:
 
 def with_coefficients(like: FData, values: Floats) -> FData:
     """Return unnamed curves in the representation of ``like``."""
-    field = "data_matrix" if isinstance(like, FDataGrid) else "coefficients"
-    values = np.atleast_2d(values)
-    return like.copy(**{field: values}, sample_names=(None,) * len(values))
+    # The constructors check the grid anew, which takes longer than a small fit.
+    curves, values = copy.copy(like), np.atleast_2d(values)
+    if isinstance(like, FDataGrid):
+        curves.data_matrix = values[..., None]
+    else:
+        curves.coefficients = values
+    curves.sample_names = None
+    return curves
 
 
 def on_grid(curves: FData) -> FDataGrid:

@@ -25,6 +25,10 @@ from .curves import check_kind, split_coordinates
 from .messages import first_few, first_rows
 
 CURVE = "curve"
+SCALARS_ONLY = (
+    "covariates holds scalars. For several curves use one frame: "
+    "make_frame({'a': curves_a, 'b': curves_b}, Z)."
+)
 
 
 def make_frame(
@@ -105,15 +109,6 @@ class Rows:
         return features
 
 
-def curve_positions(frame: pd.DataFrame) -> list[int]:
-    """Return the positions of the frame's curve columns."""
-    return [
-        position
-        for position, dtype in enumerate(frame.dtypes.to_numpy())
-        if dtype.kind == "O" and issubclass(dtype.type, FData)
-    ]
-
-
 def read_rows(
     X: Any,
     covariates: Any = None,
@@ -128,7 +123,7 @@ def read_rows(
     if isinstance(X, FData):
         curves = split_coordinates(X, CURVE)
         rows = Rows(
-            curves, read_columns(_covariate_table(covariates, len(X)), text=text), None
+            curves, _read_scalars(_covariate_table(covariates, len(X)), text), None
         )
     elif isinstance(X, pd.DataFrame) or not needs_curves:
         rows = _read_table(X, covariates, text)
@@ -203,10 +198,7 @@ def _covariate_table(covariates: Any, n_rows: int) -> Any:
     if covariates is None:
         return np.zeros((n_rows, 0))
     if isinstance(covariates, FData):
-        raise TypeError(
-            "covariates holds scalars. For several curves use one frame: "
-            "make_frame({'a': curves_a, 'b': curves_b}, Z)."
-        )
+        raise TypeError(SCALARS_ONLY)
     table = as_table(covariates)
     if len(table) != n_rows:
         advice = (
@@ -217,6 +209,13 @@ def _covariate_table(covariates: Any, n_rows: int) -> Any:
             f"and not ({n_rows}, n_covariates). {advice}"
         )
     return table
+
+
+def _read_scalars(table: Any, text: bool) -> Columns:
+    columns = read_columns(table, text=text)
+    if columns.curves:
+        raise TypeError(SCALARS_ONLY)
+    return columns
 
 
 def _read_table(X: Any, covariates: Any, text: bool) -> Rows:
@@ -234,26 +233,19 @@ def _read_table(X: Any, covariates: Any, text: bool) -> Rows:
         raise ValueError(
             f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
         )
-    if isinstance(table, np.ndarray):
-        labels, positions = list(range(table.shape[1])), []
-    else:
-        labels, positions = table.columns.tolist(), curve_positions(table)
-        if not table.columns.is_unique:
-            check_unique([column_name(label) for label in labels])
-    curves = {}
-    for j in positions:
-        curves |= split_coordinates(table[labels[j]].array, column_name(labels[j]))
+    columns, curves = read_columns(table, text=text), {}
+    for name, column in columns.curves.items():
+        curves |= split_coordinates(column, name)
     if covariates is None:
-        return Rows(curves, read_columns(table, positions, text=text), labels)
+        return Rows(curves, columns, columns.labels)
 
-    if len(positions) < len(labels):
-        scalars = (label for j, label in enumerate(labels) if j not in positions)
+    if columns.names:
         raise ValueError(
-            f"X already holds scalar columns ({first_few(scalars)}), so covariates is "
-            "ambiguous. Put all of them in X, with make_frame."
+            f"X already holds scalar columns ({first_few(columns.names)}), so covariates "
+            "is ambiguous. Put all of them in X, with make_frame."
         )
     check_same_order(covariates, table.index, "covariates")
     extra = _covariate_table(covariates, len(table))
     if isinstance(extra, np.ndarray) or not isinstance(table.index, pd.RangeIndex):
         extra = pd.DataFrame(extra).set_axis(table.index)
-    return Rows(curves, read_columns(extra, text=text), None)
+    return Rows(curves, _read_scalars(extra, text), None)

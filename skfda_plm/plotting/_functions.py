@@ -1,0 +1,143 @@
+"""Coefficient functions with their bands."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._core.typing import Floats
+from ._display import MAX_NAMES, Display, label, legend, zero_line
+
+
+@dataclass(eq=False)
+class Panel:
+    """One function. ``bands`` holds lower and upper edges by name, the widest first."""
+
+    title: str
+    x_label: str
+    y_label: str
+    grid: Floats
+    estimate: Floats
+    bands: dict[str, tuple[Floats, Floats]]
+
+
+def _banded_panel(inference: Any, name: str, title: str, y_label: str) -> Panel:
+    bands = {}
+    for kind in ("simultaneous", "pointwise"):
+        band = inference.band(name, simultaneous=kind == "simultaneous")
+        edges = band.lower.data_matrix.ravel(), band.upper.data_matrix.ravel()
+        bands[f"{100 * band.confidence_level:g}% {kind}"] = edges
+    curve = band.estimate
+    x_label = curve.argument_names[0] or "t"
+    values = curve.data_matrix.ravel()
+    return Panel(title, x_label, y_label, curve.grid_points[0], values, bands)
+
+
+@dataclass(eq=False)
+class _FunctionsDisplay(Display):
+    panels: list[Panel]
+
+    def _layout(self) -> tuple[list[list[int]], tuple[float, float]]:
+        count = len(self.panels)
+        width = 2 if count == 4 else min(count, 3)
+        cells = np.append(np.arange(count), [-1] * (-count % width)).astype(int)
+        mosaic = cells.reshape(-1, width).tolist()
+        return mosaic, (2 + 3 * width, 0.8 + 2.4 * len(mosaic))
+
+    def _draw(self, axes: list[Axes]) -> None:
+        explained = False
+        for ax, panel in zip(axes, self.panels, strict=True):
+            zero_line(ax)
+            fills = [
+                ax.fill_between(
+                    panel.grid, *edges, color="C0", alpha=opacity, linewidth=0
+                )
+                for edges, opacity in zip(
+                    panel.bands.values(), (0.15, 0.3), strict=False
+                )
+            ]
+            ax.plot(panel.grid, panel.estimate, color="C0")
+            label(ax, x=panel.x_label, y=panel.y_label, title=panel.title)
+            if len(fills) > 1 and not explained:
+                legend(ax, fills, list(panel.bands))
+                explained = True
+
+
+class FunctionalCoefficientDisplay(_FunctionsDisplay):
+    """Each curve's coefficient function γ, with pointwise and simultaneous bands.
+
+    Parameters
+    ----------
+    panels : list
+        For each curve its labels, ``grid``, ``estimate`` and ``bands``.
+    """
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        name: str | None = None,
+        cov_type: str = "auto",
+        confidence_level: float = 0.95,
+        ax: Any = None,
+    ) -> Self:
+        """Plot the bands of ``estimator.inference``, for the curve ``name`` or all."""
+        inference = estimator.inference(cov_type, confidence_level=confidence_level)
+        names = list(estimator.functional_terms_) if name is None else [name]
+        if not names:
+            raise ValueError("The model has no curves.")
+        panels = [_banded_panel(inference, curve, curve, "γ") for curve in names]
+        for panel in panels:
+            unit = estimator.functional_terms_[panel.title].coef.coordinate_names[0]
+            panel.y_label += f", per {unit}" if unit else ""
+        return cls(panels).plot(ax)
+
+
+class VaryingCoefficientDisplay(_FunctionsDisplay):
+    """Each covariate's coefficient along the index, marked zero, constant or varying.
+
+    Parameters
+    ----------
+    panels : list
+        For each covariate its labels, ``grid``, ``estimate`` and ``bands``.
+    """
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        names: list[str] | None = None,
+        cov_type: str = "auto",
+        confidence_level: float = 0.95,
+        ax: Any = None,
+    ) -> Self:
+        """Plot a `VaryingCoefficientRegression`, for the covariates ``names`` or all.
+
+        Among more than 30 covariates, those with no effect are left out by default.
+        """
+        inference = estimator.inference(cov_type, confidence_level=confidence_level)
+        structure = estimator.structure_
+        if names is not None:
+            structure = structure[names]
+        elif len(structure) > MAX_NAMES:
+            structure = structure[structure != "zero"]
+        if structure.empty:
+            raise ValueError("The model has no covariate to show.")
+        functions = estimator.coef_functions_
+        ends, index = functions.grid_points[0][[0, -1]], functions.argument_names[0]
+        panels = []
+        for name, effect in structure.items():
+            title = f"{name}: {effect}"
+            if effect == "varying":
+                panels.append(_banded_panel(inference, name, title, "coefficient"))
+                continue
+            row = inference.table.loc[name]
+            coef, lower, upper = (
+                np.full(2, row[c]) for c in ("coef", "lower", "upper")
+            )
+            bands = {"interval": (lower, upper)} if effect == "constant" else {}
+            panels.append(Panel(title, index, "coefficient", ends, coef, bands))
+        return cls(panels).plot(ax)

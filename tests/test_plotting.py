@@ -1,0 +1,112 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from skfda import FDataGrid
+
+from skfda_plm import VaryingCoefficientRegression, make_frame, plotting
+from skfda_plm.datasets import make_varying_coefficient
+from tests.helpers import Model, dated, fit, simulate, values
+
+NAMES = ["<b>x</b>", "$a_$", "_z"]
+
+
+@pytest.fixture(autouse=True)
+def no_window():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def case():
+    data = simulate(130, coef=[1, 2, 1, 0], ar=0.6)
+    curves = FDataGrid(
+        values(data.curves), argument_names=["$t_$"], coordinate_names=["$u_$"]
+    )
+    covariates = pd.DataFrame(data.covariates, columns=[*NAMES, "noise"])
+    frame = dated(make_frame({"$c_$": curves}, covariates))
+    y = pd.Series(data.target, frame.index, name="$y_$")
+    return Model(penalty="scad").fit(frame[:120], y[:120]), frame[120:], y[120:]
+
+
+def texts(display):
+    """Render the figure, which fails on bad mathematics, and return its words."""
+    display.figure_.savefig(io.BytesIO(), dpi=20)
+    return {text.get_text() for text in display.figure_.findobj(Text)}
+
+
+def test_coefficients(case):
+    display = plotting.CoefficientDisplay.from_estimator(case[0])
+    assert {*NAMES, "noise (dropped)"} <= texts(display)
+    ends = np.array(display.ax_.collections[0].get_segments()[:3])[..., 0]
+    assert_allclose(ends, case[0].inference().table.loc[NAMES, ["lower", "upper"]])
+
+
+def test_functional_coefficient(case):
+    display = plotting.FunctionalCoefficientDisplay.from_estimator(
+        case[0], confidence_level=0.9
+    )
+    assert {"$c_$", "$t_$", "γ, per $u_$", "90% simultaneous"} <= texts(display)
+    assert_allclose(
+        display.ax_.lines[-1].get_ydata(), values(case[0].functional_coef_)[0]
+    )
+
+
+def test_paths(case):
+    model = case[0]
+    penalty = plotting.PenaltyPathDisplay.from_estimator(model)
+    components = plotting.ComponentPathDisplay.from_estimator(model)
+    for display, chosen in ((penalty, model.alpha_), (components, model.n_components_)):
+        assert set(NAMES) <= texts(display)
+        assert display.axes_[1].lines[0].get_xdata()[0] == chosen
+    assert_allclose(penalty.axes_[1].lines[1].get_ydata(), model.criterion_path_)
+    plain = fit(simulate(), 2)
+    for kind in (plotting.PenaltyPathDisplay, plotting.ComponentPathDisplay):
+        with pytest.raises(ValueError, match=r"penalty|n_components"):
+            kind.from_estimator(plain)
+    data = simulate()
+    alone = plotting.ComponentPathDisplay.from_estimator(
+        Model().fit(data.curves, data.target)
+    )
+    assert len(alone.axes_) == 1
+
+
+def test_residuals_have_dates_and_fit_into_given_axes(case):
+    display = plotting.ResidualDisplay.from_estimator(case[0])
+    assert {"Apr", "ACF", "PACF", "Q-Q"} <= texts(display)
+    assert_allclose(display.ax_.lines[-1].get_ydata(), case[0].residuals_)
+    figure, axes = plt.subplots(5)
+    assert list(display.plot(axes).axes_) == list(axes)
+    assert display.plot(axes[0]).figure_ is figure
+    with pytest.raises(ValueError, match="5 panels"):
+        display.plot(axes[:2])
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+def test_forecast(case, one_step):
+    model, frame, y = case
+    display = plotting.ForecastDisplay.from_estimator(
+        model, frame[::-1], y[::-1], one_step=one_step
+    )
+    assert "$y_$" in texts(display)
+    expected = model.forecast(frame, y if one_step else None)["mean"]
+    assert_allclose([line.get_ydata() for line in display.ax_.lines], [expected, y])
+
+
+def test_varying_coefficients():
+    data = make_varying_coefficient(600, random_state=0)
+    frame = data.frame.iloc[:, :6].set_axis(
+        ["$u_$", "$a_$", "b", "c", "d", "e"], axis=1
+    )
+    model = VaryingCoefficientRegression().fit(frame, data.target)
+    display = plotting.VaryingCoefficientDisplay.from_estimator(model)
+    assert {"$u_$", "$a_$: varying", "c: constant", "e: zero"} <= texts(display)
+    for ax, name in zip(display.axes_, model.covariate_names_, strict=True):
+        grid, drawn = ax.lines[-1].get_data()
+        assert_allclose(drawn, model.coef_at(grid)[name], atol=1e-9)
+    assert len(plotting.CoefficientDisplay.from_estimator(model).table) == 3
