@@ -62,6 +62,16 @@ def test_structure_error_and_coverage_over_draws(design):
     assert 0.92 < np.mean(inside) < 0.995
 
 
+def test_bands_hold_at_the_far_end_of_a_sparse_tail():
+    inside = []
+    for seed in range(30):
+        data = make_varying_coefficient(400, design="skewed", random_state=seed)
+        lower, upper = edges(fit(data).inference().band("x3"))
+        truth = data.coef_at(data.frame["u"].max())["x3"].item()
+        inside.append(lower[-1] < truth < upper[-1])
+    assert np.mean(inside) >= 0.9
+
+
 def test_the_correction_removes_attenuation():
     assert 4 * squared_error(fit()) < squared_error(fit(measurement_error=None))
 

@@ -152,7 +152,7 @@ def _varying_table(fit: VaryingFit, layout: Layout) -> pd.DataFrame:
     """Return the varying coefficients at five quantiles of the index."""
     bins = fit.problem.bins
     quantiles = np.searchsorted(np.cumsum(bins.shares), [0.1, 0.3, 0.5, 0.7, 0.9])
-    points = np.searchsorted(bins.grid, bins.centres[np.unique(quantiles)])
+    points = bins.centre_points[np.unique(quantiles)]
     varying = np.flatnonzero(fit.structure == Effect.VARYING)
     return pd.DataFrame(
         fit.coef[np.ix_(points, varying)].T,

@@ -52,6 +52,11 @@ class IndexBins:
         return np.searchsorted(self.centres[:-1], self.grid)
 
     @property
+    def centre_points(self) -> Ints:
+        """The position of each bin's centre in the grid."""
+        return np.searchsorted(self.grid, self.centres)
+
+    @property
     def grid_offsets(self) -> Floats:
         """Each point of the grid less its bin's centre; zero but at the ends."""
         return self.grid - self.centres[self.nearest]

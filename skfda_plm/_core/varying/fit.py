@@ -97,7 +97,7 @@ class VaryingFit:
     def widened_share(self) -> float:
         """Share of the rows whose window had to be wider than the bandwidth."""
         bins = self.problem.bins
-        widths = self.widths[np.searchsorted(bins.grid, bins.centres)]
+        widths = self.widths[bins.centre_points]
         return float(bins.shares @ ((widths > self.bandwidth) | np.isinf(widths)))
 
     def coef_at(self, index: Floats, column: int) -> Floats:

@@ -99,17 +99,38 @@ class Linearization:
         H φ̂ - φ̂ estimates the smoothing bias of φ̂ (Tukey's twicing).
         """
         bins = self.problem.bins
-        weights = (self.fit.windows.weights * bins.counts)[bins.nearest]
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = self._grid_weights
         distances = bins.distances[bins.nearest] - bins.grid_offsets[:, None]
         mean = np.sum(weights * distances, axis=1, keepdims=True)
         spread = np.sum(weights * (distances - mean) ** 2, axis=1, keepdims=True)
         tilt = np.divide(mean, spread, out=np.zeros_like(mean), where=spread > 0)
         matrix = np.zeros((len(bins.grid), len(bins.grid)))
-        matrix[:, np.searchsorted(bins.grid, bins.centres)] = weights * (
-            1 - tilt * (distances - mean)
-        )
+        matrix[:, bins.centre_points] = weights * (1 - tilt * (distances - mean))
         return matrix
+
+    def extrapolation(self, curve: Floats) -> Floats:
+        """Return how much of a curve on the grid is a line carried into sparse data.
+
+        That is its distance from the window's mean, times the share by which the
+        window was widened. Twicing sees no bias there: the curve is the line itself.
+        """
+        bins, fit = self.problem.bins, self.fit
+        widths = fit.windows.widths[bins.nearest]
+        kept = np.divide(
+            fit.bandwidth,
+            widths,
+            out=np.ones(len(widths)),
+            where=widths > fit.bandwidth,
+        )
+        means = self._grid_weights @ curve[bins.centre_points]
+        return np.asarray((1 - kept) * (curve - means))
+
+    @cached_property
+    def _grid_weights(self) -> Floats:
+        """Each bin's share of the window at each point of the grid."""
+        bins = self.problem.bins
+        weights = (self.fit.windows.weights * bins.counts)[bins.nearest]
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def _reader(self, contrast: Floats) -> Floats:
         """Return what turns local levels and slopes into contrast'φ on the grid."""

@@ -91,8 +91,8 @@ class _Errors:
         variance = linear.covariance(loadings, robust=self.cov_type != "classical")
         identity, smoother = np.eye(len(curve)), linear.resmoother()
         corrector = (2 * identity - smoother) * np.sqrt(self._inflation(loadings))
-        bias = smoother @ curve - curve
-        matrix = corrector @ variance @ corrector.T + np.outer(bias, bias)
+        biases = np.stack([smoother @ curve - curve, linear.extrapolation(curve)])
+        matrix = corrector @ variance @ corrector.T + biases.T @ biases
         matrix += identity * linear.prior_variance(contrast)
         rows = (linear.fit.windows.weights @ bins.counts)[bins.nearest]
         return Covariance(matrix, matrix, np.minimum(rows, self.df))
