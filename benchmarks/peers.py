@@ -65,7 +65,7 @@ def scad(data):
 
 
 def linear_algebra(data):
-    """The least that five components cost: a Gram matrix, Lanczos and the scores."""
+    """Do the least that five components need: a Gram matrix, Lanczos and the scores."""
     values = data.curves.data_matrix[..., 0]
     tall = values if len(values) > values.shape[1] else values.T
     return tall @ eigsh(tall.T @ tall, 5)[1]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +46,10 @@ def compare(data, parameters, others, *, infer=False):
     results = {}
     for name, peer in others.items():
         with warnings.catch_warnings(action="ignore"):
+            in_r = isinstance(peer, str)
             results[name] = (
-                timed_in_r(peer, data)
-                if isinstance(peer, str)
-                else timed(lambda: peer(data))
-            )  # noqa: B023
+                timed_in_r(peer, data) if in_r else timed(partial(peer, data))
+            )
         row[f"{name}, ms"] = milliseconds(results[name][0])
     seconds, theirs = min(
         results.values(), key=lambda r: np.nan_to_num(r[0], nan=np.inf)
@@ -70,7 +70,7 @@ def fixed(options):
         row, ours = compare(
             data, {"n_components": 5}, {"scikit-fda + HAC": peers.fixed}, infer=True
         )
-        floor, _ = timed(lambda: peers.linear_algebra(data))  # noqa: B023
+        floor, _ = timed(partial(peers.linear_algebra, data))
         yield {
             "curves × points": f"{n:,} × {p:,}",
             **row,
@@ -101,7 +101,7 @@ def gls(options):
     for n, p in options.sizes or [(365, 48), (5000, 48), (100_000, 48)]:
         data = noisy_data(n, p, ar=0.7, ma=0.4)
         given = Model(5, error_order=(1, 1))
-        seconds, _ = timed(lambda: given.fit(data.frame, data.target))  # noqa: B023
+        seconds, _ = timed(partial(given.fit, data.frame, data.target))
         # nlme would build an n × n matrix.
         others = {"ARIMA": peers.arima} | ({"nlme": "gls"} if n <= 10_000 else {})
         row, _ = compare(data, {"n_components": 5, "error_order": "auto"}, others)
@@ -157,8 +157,8 @@ def scaling_jobs(n):
         "forecast": lambda: model.forecast(new.frame),
         "bands": lambda: model.inference().band(simultaneous=True),
         "fit with gaps": lambda: Model().fit(gappy, data.target),
-        "varying coefficients": lambda: VaryingCoefficientRegression().fit(
-            varying.frame, varying.target
+        "varying coefficients": (
+            lambda: VaryingCoefficientRegression().fit(varying.frame, varying.target)
         ),
     }
 
@@ -195,7 +195,7 @@ print(2 * times[1] - times[0] - times[2])
 
 
 def start_up(_):
-    """Seconds added by the import, and by the first fit that uses every compiled loop."""
+    """Seconds added by the import, and by a first fit that uses all compiled code."""
     with tempfile.TemporaryDirectory() as cache:
         for process in ("first after installation", "later", "later again"):
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
@@ -211,7 +211,7 @@ def start_up(_):
 
 
 def million(_):
-    """A million memory-mapped curves of 288 points, default fit."""
+    """Fit a million memory-mapped curves of 288 points, by default."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "curves.npy")
         values = np.lib.format.open_memmap(path, "w+", float, (10**6, 288))

@@ -16,7 +16,7 @@ R_TIME_LIMIT = 60
 
 
 def noisy_data(n, p, d=2, seed=0, **parameters):
-    """Return the paper's design with noise on the curves, so that they have full rank."""
+    """Return the paper's design, with noise that gives the curves full rank."""
     rng = np.random.default_rng([n, p, d, seed])
     coef = [1, 2] + [0] * (d - 2)
     data = make_partially_linear(

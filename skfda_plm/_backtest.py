@@ -91,7 +91,9 @@ def backtest(
         )
         for origin in origins
     )
-    result = pd.concat(tqdm(forecasts, total=len(origins), disable=not progress))
+    result: pd.DataFrame = pd.concat(
+        tqdm(forecasts, total=len(origins), disable=not progress)
+    )
     labels, ahead = rows.index[order], np.arange(len(result))
     result.index = labels[initial:]
     result.insert(0, "origin", labels[initial - 1 + ahead - ahead % horizon])

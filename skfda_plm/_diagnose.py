@@ -51,7 +51,8 @@ def diagnose_residuals(
     table = as_table(np.zeros((len(values), 0)) if covariates is None else covariates)
     if len(table) != len(values):
         raise ValueError(
-            f"There are {len(values)} residuals, but covariates has shape {table.shape}."
+            f"There are {len(values)} residuals, but covariates has shape"
+            f" {table.shape}."
         )
     columns = read_columns(table)
     encoding = Encoding.learn(columns, fit_intercept=True)

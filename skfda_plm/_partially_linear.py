@@ -188,9 +188,9 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
             timeline.require_series("GLS")
             if noise is not None:
                 raise ValueError(
-                    "measurement_error cannot be combined with error_order: whitening "
-                    "amplifies the measurement errors. Set error_order=None; the default "
-                    "inference allows for dependent errors."
+                    "measurement_error cannot be combined with error_order: whitening"
+                    " amplifies the measurement errors. Set error_order=None; the"
+                    " default inference allows for dependent errors."
                 )
 
         for depth in search_depths(len(rows)):
@@ -215,8 +215,8 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
                 break
         if fit.scad is not None and not fit.scad.converged:
             warnings.warn(
-                f"SCAD did not converge in max_iter={self.max_iter} sweeps at some alpha. "
-                "Raise max_iter or tol.",
+                f"SCAD did not converge in max_iter={self.max_iter} sweeps at some"
+                " alpha. Raise max_iter or tol.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -444,7 +444,7 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
             self._encoding.apply(rows.columns)[:, fit.support],
             *scores(self.functional_terms_, rows).values(),
         ]
-        return np.concatenate(parts, axis=1) - fit.design.centres[:-1]
+        return np.asarray(np.concatenate(parts, axis=1) - fit.design.centres[:-1])
 
 
 def _fitted_attributes(

@@ -79,7 +79,7 @@ class ArmaProcess:
     def predict(
         self, values: Floats, periods: Ints, first_new: int, one_step: bool
     ) -> tuple[Floats, Floats]:
-        """Return predictions of the rows from ``first_new`` on, and their errors' scale.
+        """Return predictions of the rows from ``first_new`` on, and their scale.
 
         They use the rows before ``first_new``, or with ``one_step`` all earlier rows.
         """
@@ -116,8 +116,8 @@ class ArmaProcess:
         from .kalman import innovations
 
         # One memory layout, so that the loop is compiled once.
-        columns = np.require(values.reshape(len(values), -1), np.float64, "CW")
-        periods = np.require(periods, np.int64, "CW")
+        columns = np.require(values.reshape(len(values), -1), np.float64, ("C", "W"))
+        periods = np.require(periods, np.int64, ("C", "W"))
         partials, p = np.sin(self.angles), self.order[0]
         result, scales = innovations(partials, p, periods, columns, first_new, learn)
         return result.reshape(values.shape), scales
@@ -125,7 +125,7 @@ class ArmaProcess:
     def _autocovariance(self, n_lags: int) -> Floats:
         """Return autocovariances for unit innovations."""
         if self.is_white:
-            return np.eye(1, n_lags)[0]
+            return np.eye(1, n_lags).ravel()
         from .kalman import levinson
 
         p, q = self.order

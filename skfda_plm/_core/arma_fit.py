@@ -50,7 +50,7 @@ class _Likelihood:
         return deviance, np.exp(2 * logs[-1]) / df
 
     def maximise(self, start: ArmaProcess, tol: float) -> tuple[ArmaProcess, float]:
-        """Return the nearest maximum and its deviance; ``tol`` is in standard errors."""
+        """Return a maximum and its deviance; ``tol`` is in standard errors."""
         if not start.is_white:
             # In these units the Hessian is near the identity, as L-BFGS assumes.
             unit = 1 / np.sqrt(2 * len(self.table))
@@ -167,7 +167,15 @@ def _best_autoregression(
     # An estimate from a handful of pairs can be near 1 by chance.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
     order = np.argmax(np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty)))
-    return _autoregression(partials[:order])
+    if order > 1 or not _is_sparse(periods):
+        return _autoregression(partials[:order])
+    white, first = (_screen(residuals, periods, (p, 0)) for p in (0, 1))
+    return first[0] if first[1] + penalty < white[1] else white[0]
+
+
+def _is_sparse(periods: Ints) -> bool:
+    """Return whether so few periods are adjacent that Burg's method sees little."""
+    return bool(np.count_nonzero(np.diff(periods) == 1) < len(periods) / 2)
 
 
 def _screen(
@@ -176,6 +184,12 @@ def _screen(
     """Fit the order to one series, which is much cheaper than to a whole design."""
     p, q = order
     partials = partial_autocorrelations(residuals, periods, p)
+    if p and _is_sparse(periods):
+        neighbours = partial_autocorrelations(residuals, np.arange(len(periods)), 1)[0]
+        partials[:] = 0
+        partials[0] = np.sign(neighbours) * abs(neighbours) ** (
+            1 / np.median(np.diff(periods))
+        )
     start = ArmaProcess(order, 1.0, np.r_[_autoregression(partials).angles, [0.0] * q])
     return _Likelihood(residuals[:, None], periods).maximise(start, 0.05)
 

@@ -23,7 +23,7 @@ def t_test(coef: Floats, std_err: Floats, df: Floats) -> tuple[Floats, Floats]:
 def band_half_width(
     basis: Floats, covariance: Covariance, confidence_level: float, simultaneous: bool
 ) -> Floats:
-    """Return the half width for the function ``basis`` (n_points, m) times an estimate."""
+    """Return the half width for ``basis`` (n_points, m) times an estimate."""
     std_err = np.sqrt(np.sum(basis @ covariance.matrix * basis, axis=1).clip(0))
     if not std_err.any():
         return np.zeros(len(basis))

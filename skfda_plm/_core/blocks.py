@@ -32,7 +32,7 @@ def triangular_factor(blocks: Iterable[Floats]) -> Floats:
     factor = np.linalg.qr(next(blocks), mode="r")
     for block in blocks:
         factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
-    return factor
+    return np.asarray(factor)
 
 
 def submatrix(matrix: Floats, positions: Ints) -> Floats:

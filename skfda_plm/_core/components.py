@@ -153,7 +153,7 @@ class _Search:
         """
         n, k = self.design.n_rows, len(columns)
         both = np.concatenate([columns, targets])
-        # The cross-products of the Prais-Winsten transformed rows, for each correlation.
+        # Cross-products of the Prais-Winsten transformed rows, for each correlation.
         powers = (-CORRELATIONS[:, None]) ** np.arange(3)
         products = np.tensordot(powers, self.moments.take(columns, 1).take(both, 2), 1)
         totals = powers @ self.moments[:, targets, targets]
@@ -179,7 +179,7 @@ class _Search:
         return total / sum(len(test) for _, test in self.folds)
 
     def _nested_coef(self, gram: Floats, columns: Ints) -> Floats:
-        """Return the response's coefficients; column j is the fit on the first j + 1."""
+        """Return the response's coefficients on the first column, two, and so on."""
         inverse = _projections(submatrix(gram, columns), np.eye(len(columns)))
         coef = np.cumsum(inverse.T * (inverse @ gram[columns, -1]), axis=1)
         return np.asarray(coef * self.norms[-1] / self.norms[columns, None])

@@ -93,7 +93,7 @@ def robust_covariance(
         band = 0 if n > AMPLE_ROWS * k else lags
         shrinkage = _shrinkage(loadings, white, working, periods, lags, band)
         matrix = _unbiased(matrix, working, shrinkage)
-        best = np.linalg.inv(white.T @ white)
+        best = np.asarray(np.linalg.inv(white.T @ white))
 
     matrix, working, best = (
         contrasts @ m @ contrasts.T for m in (matrix, working, best)

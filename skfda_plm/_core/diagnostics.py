@@ -155,7 +155,7 @@ def _checked_lags(lags: int | None, n: int, k: int, model_df: int) -> int:
 def _orthonormal(columns: Floats) -> Floats:
     norms = np.linalg.norm(columns, axis=0)
     basis, singular, _ = np.linalg.svd(columns / (norms + (norms == 0)), False)
-    return basis[:, singular > 1e-10]
+    return np.asarray(basis[:, singular > 1e-10])
 
 
 def _lagged(values: Floats, periods: Ints, lags: int) -> Floats:
@@ -163,7 +163,7 @@ def _lagged(values: Floats, periods: Ints, lags: int) -> Floats:
     rows = np.cumsum(np.diff(periods, prepend=periods[0]).clip(max=lags + 1)) + lags
     padded = np.zeros(rows[-1] + 1)
     padded[rows] = values
-    return padded[rows[:, None] - np.arange(1, lags + 1)]
+    return np.asarray(padded[rows[:, None] - np.arange(1, lags + 1)])
 
 
 def _autocorrelations(

@@ -61,7 +61,7 @@ def _forecast(
     periods: Ints,
     target: Floats | None,
 ) -> tuple[Forecast, Floats]:
-    """Return the forecast, and its error in innovations if all parameters were known."""
+    """Return the forecast, and its error's scale if all parameters were known."""
     design = fit.design
     n, k = design.regressors.shape
     mean = fit.mean(regressors)

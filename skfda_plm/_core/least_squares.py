@@ -48,7 +48,7 @@ def least_squares(design: Design) -> LeastSquares:
         )
     factor = triangular_factor(design.table[rows] for rows in row_blocks(n, 8 * k, k))
     _refuse_collinear(factor[:k, :k], design)
-    root_inverse = np.linalg.inv(factor[:k, :k])
+    root_inverse = np.asarray(np.linalg.inv(factor[:k, :k]))
     correction = np.eye(k)
     if design.noise is not None:
         rows = root_inverse[design.covariates]
@@ -63,7 +63,10 @@ def require_positive_definite(corrected: Floats, design: Design) -> None:
     """Refuse a corrected Gram matrix, scaled to at most 1, that has no minimum."""
     if np.linalg.eigvalsh(corrected).min(initial=1) > 1e-8:
         return
-    noisy = [design.names[j] for j in np.flatnonzero(design.column_noise().diagonal())]
+    noisy = [
+        design.names[j]
+        for j in np.flatnonzero(design.column_noise().diagonal()).tolist()
+    ]
     raise ValueError(
         f"The measurement error of {noisy} is at least as large as the variation that "
         "the curves and the other covariates leave, so the corrected loss has no "

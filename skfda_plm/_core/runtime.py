@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cached_property
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
@@ -26,15 +27,36 @@ def compiled(function: Function) -> Function:
         return cast(Function, njit(**options)(function))
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def single_thread() -> AbstractContextManager[object]:
-    """Limit BLAS to one thread.
+class _SingleThread:
+    """Limit BLAS to one thread, until the last of any concurrent users leaves.
 
     NumPy and SciPy each bring a thread pool. On small matrices the two spin
     against each other, which costs ten times the arithmetic.
     """
-    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1))
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+
+    @cached_property
+    def pools(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = self.pools.limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+_SINGLE_THREAD = _SingleThread()
+
+
+def single_thread() -> AbstractContextManager[None]:
+    """Return the context in which BLAS uses one thread."""
+    return _SINGLE_THREAD

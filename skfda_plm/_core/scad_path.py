@@ -69,7 +69,7 @@ class Problem(ABC):
         return float(np.abs(self.correlation).max(initial=0))
 
     def path(self, alphas: Floats, descent: Descent, max_active: int) -> Path:
-        """Return coefficients of the fixed columns and of those that may have entered."""
+        """Return coefficients of the fixed columns and of those that entered."""
         entered, scaled, loss, sweeps = self._solve(alphas, descent, max_active)
         coef = scaled / self.scale[entered]
         entered = self.usable[entered]
@@ -81,7 +81,7 @@ class Problem(ABC):
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
     ) -> tuple[Ints, Floats, Floats, Ints]:
-        """Return usable columns, their scaled coefficients, mean squared residuals and sweeps."""
+        """Return columns, their scaled coefficients, mean squares left and sweeps."""
 
     def _descend(
         self,
@@ -168,7 +168,7 @@ class WideProblem(Problem):
         slack = descent.tol * np.sqrt(self.variance)
         wanted, entered = np.zeros(d, bool), np.zeros(d, bool)
         while done < len(alphas):
-            size = min(d, np.count_nonzero(wanted) + SPARE_COLUMNS)
+            size = min(d, int(wanted.sum()) + SPARE_COLUMNS)
             priority = np.where(wanted, np.inf, np.abs(gradient))
             working = np.sort(np.argpartition(priority, d - size)[d - size :])
             block = self.columns[positions[working]]

@@ -178,7 +178,7 @@ def _serial_inflation(design: Design, problem: Problem, path: Path, at: int) -> 
 
 
 def _residual_weights(design: Design, path: Path, at: int) -> Floats:
-    """Return the combination of the table's columns that gives a solution's residuals."""
+    """Return the combination of the table's columns that is a fit's residual."""
     weights = np.zeros(len(design.centres))
     weights[path.columns], weights[-1] = -path.coef[at], 1
     return weights

@@ -1,5 +1,6 @@
 """Functional principal components with settled signs."""
 
+import copy
 from numbers import Integral
 from typing import Any, Self
 
@@ -31,6 +32,13 @@ ORDINARY_POINTS = 128
 ORDINARY_CELLS = 100_000
 MAX_GRAM_SIZE = 20_000
 MAX_REGULARISED_POINTS = 5_000
+BY_COMPONENT = (
+    "explained_variance_",
+    "explained_variance_ratio_",
+    "singular_values_",
+    "_projection",
+    "_mean_scores",
+)
 
 
 class AlignedFPCA(FPCA):
@@ -78,6 +86,9 @@ class AlignedFPCA(FPCA):
     (200, 2)
     """
 
+    components_: FData
+    n_components_: int
+
     def __init__(
         self,
         n_components: int | float = 3,
@@ -99,7 +110,7 @@ class AlignedFPCA(FPCA):
         return self._fit(read_curve(X, "X"), "X", exactly=True)
 
     def transform(self, X: FData, y: object = None) -> Floats:
-        """Return the scores, of shape (n_samples, n_components_); ``y`` is ignored."""
+        """Return the scores, of shape (n_samples, n_components_)."""
         check_is_fitted(self, "components_")
         scores = self._scores(read_curve(X, "X"), "X")
         return scores - self._mean_scores if self.centering else scores
@@ -110,7 +121,8 @@ class AlignedFPCA(FPCA):
         scores = np.atleast_2d(pc_scores)
         if scores.shape[1:] != (self.n_components_,):
             raise ValueError(
-                f"pc_scores needs {self.n_components_} columns, not shape {scores.shape}."
+                f"pc_scores needs {self.n_components_} columns, not shape"
+                f" {scores.shape}."
             )
         if not self.centering:
             scores = scores - self._mean_scores
@@ -248,8 +260,8 @@ class AlignedFPCA(FPCA):
         rank = len(shares)
         if not rank:
             raise ValueError(
-                f"{name} does not vary: its curves are identical, so the largest number "
-                "of components that works is 0. Leave it out."
+                f"{name} does not vary: its curves are identical, so the largest number"
+                " of components that works is 0. Leave it out."
             )
         if not isinstance(self.n_components, Integral):
             reached = np.searchsorted(np.cumsum(shares), self.n_components - 1e-12)
@@ -265,15 +277,16 @@ class AlignedFPCA(FPCA):
         n, p = coefficients(curves).shape
         if n < 2:
             raise ValueError(
-                f"{name} needs at least 2 curves, not n_samples={n}. Pass one curve a row."
+                f"{name} needs at least 2 curves, not n_samples={n}. Pass one curve a"
+                " row."
             )
         if min(n, p) > MAX_GRAM_SIZE or (
             self.regularization is not None and p > MAX_REGULARISED_POINTS
         ):
             raise ValueError(
-                f"{name} has {n} curves of {p} points. The limit is {MAX_GRAM_SIZE} for "
-                f"the smaller number, and {MAX_REGULARISED_POINTS} points with a roughness "
-                "penalty. Use a coarser grid, or curves.to_basis(basis)."
+                f"{name} has {n} curves of {p} points. The limit is {MAX_GRAM_SIZE} for"
+                f" the smaller number, and {MAX_REGULARISED_POINTS} points with a"
+                " roughness penalty. Use a coarser grid, or curves.to_basis(basis)."
             )
 
     def _scores(
@@ -299,23 +312,10 @@ class AlignedFPCA(FPCA):
 
     def _truncated(self, count: int) -> Self:
         """Return the fit that asking for ``count`` components would have given."""
-        if count == self.n_components_:
-            kept = {}
-        else:
-            kept = {
-                name: getattr(self, name)[..., :count].copy()
-                for name in (
-                    "explained_variance_",
-                    "explained_variance_ratio_",
-                    "singular_values_",
-                    "_projection",
-                    "_mean_scores",
-                )
-            }
-            values = coefficients(self.components_)[:count].copy()
-            kept["components_"] = with_coefficients(self.components_, values)
-        truncated = type(self)()
-        vars(truncated).update(
-            vars(self), n_components=count, n_components_=count, **kept
-        )
+        truncated = copy.copy(self)
+        truncated.n_components = truncated.n_components_ = count
+        values = coefficients(self.components_)[:count].copy()
+        truncated.components_ = with_coefficients(self.components_, values)
+        for name in BY_COMPONENT:
+            setattr(truncated, name, getattr(self, name)[..., :count].copy())
         return truncated

@@ -25,8 +25,9 @@ def align_signs(components: FData, reference: FData | None = None) -> FData:
         One component a sample.
     reference : FDataGrid or FDataBasis, optional
         Component j gets the sign that makes its inner product with reference j
-        non-negative. A component with no reference is made to start upwards: it is
-        mostly positive over the stretch that holds the first 5% of its squared norm.
+        non-negative. A component with no reference is made to start upwards: its
+        integral is positive under the weight exp(-6 F(t)), where F(t) is the share of
+        its absolute area that lies before t.
 
     Returns
     -------
@@ -53,9 +54,11 @@ def component_signs(components: FData, reference: FData | None) -> Floats:
     sampled = on_grid(components)
     values = coefficients(sampled)
     weights = quadrature_weights(sampled.grid_points[0].astype(np.float64))
-    energy = np.cumsum(values**2 * weights, axis=1)
-    opening = np.diff(np.minimum(energy, 0.05 * energy[:, -1:]), axis=1, prepend=0)
-    direction = np.sum(np.sign(values) * opening, axis=1)
+    passed = np.cumsum(np.abs(values) * weights, axis=1)
+    passed /= np.maximum(passed[:, -1:], np.finfo(float).tiny)
+    direction = np.sum(
+        np.sign(values) * np.diff(-np.exp(-6 * passed), prepend=-1), axis=1
+    )
     if reference is not None:
         reference = read_curve(reference, "reference")[: len(values)]
         count = len(reference)

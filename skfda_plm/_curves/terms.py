@@ -64,7 +64,7 @@ class Candidate:
     gaps: tuple[int, int]
 
     def is_short(self, count: int) -> bool:
-        """Return whether a search that chose ``count`` should look at more components."""
+        """Return whether a search that chose ``count`` should look further."""
         cut = self.rule is not None and self.fpca.n_components_ == FIRST_CANDIDATES
         return cut and count > FIRST_CANDIDATES - LOOK_AHEAD
 
@@ -105,7 +105,9 @@ def decompose(
     if template is not None and not isinstance(template, FPCA):
         raise TypeError(f"fpca must be a scikit-fda FPCA or None, not {template!r}.")
     inherited = ("reference", "regularization", "components_basis")
-    parameters = {name: getattr(template, name, None) for name in inherited}
+    parameters: dict[str, Any] = {
+        name: getattr(template, name, None) for name in inherited
+    }
     spare = len(rows) - max(n_reserved or 0, n_scalars)
     # A search needs some rows for each column that it tries.
     limit = max(1, min(depth, spare // (2 + len(wanted))))
@@ -157,15 +159,16 @@ def _matched(terms: Mapping[str, object], rows: Rows) -> dict[str, FData]:
     """Return the rows' curves under the terms' names."""
     curves = rows.curves
     if curves.keys() != terms.keys():
-        # Bare curves have no name of their own, so they match any one column.
+        # Bare curves have no name, so they match any one column.
         bare = (
             all(n.partition("[")[0] == CURVE for n in side) for side in (curves, terms)
         )
         columns = {name.partition("[")[0] for name in [*curves, *terms]}
         if len(curves) != len(terms) or not any(bare) or len(columns) > 2:
             raise ValueError(
-                f"The model was fitted with the curves [{first_few(terms)}], but X holds "
-                f"[{first_few(curves)}]. Pass a frame with the same curve columns."
+                f"The model was fitted with the curves [{first_few(terms)}], but X"
+                f" holds [{first_few(curves)}]. Pass a frame with the same curve"
+                " columns."
             )
         curves = dict(zip(terms, curves.values(), strict=True))
     return curves

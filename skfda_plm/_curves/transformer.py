@@ -72,12 +72,11 @@ class CurveTransformer(TransformerMixin, BaseEstimator):
 
 
 def _curve_columns(X: Any, columns: str | Sequence[str] | None) -> dict[Any, FData]:
+    found: dict[Any, FData] = {}
     if isinstance(X, FData):
         found = {CURVE: X}
     elif isinstance(X, pd.DataFrame):
         found = {name: c.array for name, c in X.items() if isinstance(c.array, FData)}
-    else:
-        found = {}
     names = (
         list(found)
         if columns is None
@@ -87,8 +86,9 @@ def _curve_columns(X: Any, columns: str | Sequence[str] | None) -> dict[Any, FDa
     )
     if not found or not set(names) <= set(found):
         raise ValueError(
-            f"X must be curves or a frame with the curve columns [{first_few(names)}], but "
-            f"its curve columns are [{first_few(found)}]. Build it with make_frame."
+            f"X must be curves or a frame with the curve columns [{first_few(names)}],"
+            f" but its curve columns are [{first_few(found)}]. Build it with"
+            " make_frame."
         )
     return {name: found[name] for name in names}
 
@@ -99,8 +99,9 @@ def _replaced(X: Any, functions: dict[Any, Callable[[FData], Any]]) -> Any:
         results[name] = functions[name](curves)
         if not isinstance(results[name], FData):
             raise TypeError(
-                f"The transformer must return curves, but gave {type(results[name]).__name__} "
-                f"for {name!r}. The estimators compute principal component scores themselves."
+                "The transformer must return curves, but gave"
+                f" {type(results[name]).__name__} for {name!r}. The estimators compute"
+                " principal component scores themselves."
             )
     if isinstance(X, FData):
         return results[CURVE]

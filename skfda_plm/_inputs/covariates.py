@@ -67,8 +67,9 @@ class Encoding:
             most = min(MAX_LEVELS, max(n // 2, 2), MAX_DUMMY_CELLS // n)
             if len(seen) > most:
                 raise ValueError(
-                    f"Category {column!r} has {len(seen)} levels, and {n} rows allow at "
-                    f"most {most}. Drop it if it is an identifier, or merge rare levels."
+                    f"Category {column!r} has {len(seen)} levels, and {n} rows allow at"
+                    f" most {most}. Drop it if it is an identifier, or merge rare"
+                    " levels."
                 )
             coded = seen[1:] if needs_baseline and len(seen) > 1 else seen
             groups[column] = range(len(names), len(names) + len(coded))
@@ -111,11 +112,10 @@ class Encoding:
         return np.hstack(parts)
 
     def positions(self, wanted: Any, parameter: str) -> Ints:
-        """Return the sorted positions of covariates given by name, category or position."""
+        """Return the positions of covariates given by name, category or position."""
         found: set[int] = set()
-        for item in (
-            [] if wanted is None else [wanted] if np.isscalar(wanted) else wanted
-        ):
+        items: Any = [wanted] if np.isscalar(wanted) else wanted
+        for item in () if wanted is None else items:
             is_position = isinstance(item, Integral) and not isinstance(item, bool)
             if is_position and -len(self.names) <= int(item) < len(self.names):
                 found.add(int(item) % len(self.names))
@@ -135,9 +135,10 @@ class Encoding:
         codes = levels.get_indexer(values.categories)[values.codes]
         if (codes < 0).any():
             raise ValueError(
-                f"Category {column!r} has levels unseen in fit, "
-                f"{first_few(values[codes < 0].unique())}, in {first_rows(codes < 0, index)}. "
-                f"Map them to one of {first_few(levels)}, or refit."
+                f"Category {column!r} has levels unseen in fit,"
+                f" {first_few(values[codes < 0].unique())}, in"
+                f" {first_rows(codes < 0, index)}. Map them to one of"
+                f" {first_few(levels)}, or refit."
             )
         coded = np.arange(len(levels))[-len(self.groups[column]) :]
         return np.asarray(codes[:, None] == coded, dtype=np.float64)
@@ -145,9 +146,9 @@ class Encoding:
     def _refuse_columns(self, names: list[str]) -> None:
         if not names:
             raise ValueError(
-                f"The model was fitted with covariates ({first_few(self.columns)}), but "
-                "got none. Pass covariates=Z. scikit-learn's scorers and searches do not "
-                "pass it on, so give them one frame: X = make_frame(curves, Z)."
+                f"The model was fitted with covariates ({first_few(self.columns)}), but"
+                " got none. Pass covariates=Z. scikit-learn's scorers and searches do"
+                " not pass it on, so give them one frame: X = make_frame(curves, Z)."
             )
         absent = first_few(c for c in self.columns if c not in names) or "none"
         unknown = first_few(c for c in names if c not in self.columns) or "none"
@@ -163,7 +164,7 @@ def check_unique(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(
-            f"Columns must have distinct names, and none may be 'intercept': rename "
+            "Columns must have distinct names, and none may be 'intercept': rename "
             f"{first_few(repeated)}."
         )
 
@@ -206,7 +207,7 @@ def as_table(data: Any) -> Any:
     return pd.DataFrame(data if isinstance(data, list | tuple) else array)
 
 
-def _from_foreign(column: "nw.Series[Any]") -> Any:
+def _from_foreign(column: Any) -> Any:
     if column.dtype in (nw.Categorical, nw.Enum):
         levels = column.dtype.categories if isinstance(column.dtype, nw.Enum) else None
         return pd.Categorical(column.to_list(), categories=levels)
@@ -233,7 +234,8 @@ def read_columns(table: Any, *, text: bool = False) -> Columns:
 
 
 def _read_frame(frame: pd.DataFrame, text: bool) -> Columns:
-    labels, names, curves, categories = [], [], {}, {}
+    names: list[str] = []
+    labels, curves, categories = [], {}, {}
     numbers = np.zeros((frame.shape[1], len(frame))).T
     named = False
     for label, values in _items(frame):
@@ -259,7 +261,7 @@ def _read_frame(frame: pd.DataFrame, text: bool) -> Columns:
 
 
 def _items(frame: pd.DataFrame) -> Iterable[tuple[Any, Any]]:
-    """Return labels and columns. Taking one out is slow, so many numbers go together."""
+    """Return labels and columns; many numeric ones are faster taken together."""
     if frame.shape[1] <= 16:
         return frame.items()
     dtypes = enumerate(frame.dtypes)
@@ -291,10 +293,11 @@ def to_numbers(values: "pd.Series[Any]", name: str) -> Floats:
         if is_text.any() or kind == "categorical":
             is_text |= not is_text.any()
             raise TypeError(
-                f"{name} holds text or labels, such as {first_few(values[is_text][:2])}, in "
-                f"{first_rows(is_text, values.index)}. Convert numbers with "
-                "pd.to_numeric (read decimal commas with decimal=','), and labels of a "
-                "covariate with astype('category')."
+                f"{name} holds text or labels, such as"
+                f" {first_few(values[is_text][:2])}, in"
+                f" {first_rows(is_text, values.index)}. Convert numbers with"
+                " pd.to_numeric (read decimal commas with decimal=','), and labels of"
+                " a covariate with astype('category')."
             )
     try:
         return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))

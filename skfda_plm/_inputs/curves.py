@@ -35,7 +35,8 @@ def on_grid(curves: FData) -> FDataGrid:
     """Return curves on their own grid, or curves in a basis on an even one."""
     if isinstance(curves, FDataGrid):
         return curves
-    return curves.to_grid(np.linspace(*curves.domain_range[0], 201))
+    start, end = curves.domain_range[0]
+    return curves.to_grid(np.linspace(start, end, 201))
 
 
 def check_kind(curves: Any, name: str) -> None:
@@ -123,8 +124,11 @@ def count_gaps(
         ),
         (
             unusable,
-            "has nothing observed, only NaN, in {}. Drop those rows. If the curves were "
-            "smoothed, note that one NaN turns a whole smoothed curve into NaN.",
+            (
+                "has nothing observed, only NaN, in {}. Drop those rows. If the curves"
+                " were smoothed, note that one NaN turns a whole smoothed curve into"
+                " NaN."
+            ),
         ),
     ):
         if marked.any():

@@ -173,7 +173,7 @@ def read_series(values: Any, name: str) -> Floats:
     if isinstance(table, np.ndarray):
         numbers, index = table[:, 0].astype(np.float64), None
     else:
-        series = table if table.ndim == 1 else table.iloc[:, 0]
+        series = table if isinstance(table, pd.Series) else table.iloc[:, 0]
         numbers, index = to_numbers(series, name), series.index
     check_finite(numbers, name, index)
     return numbers
@@ -188,9 +188,9 @@ def check_same_order(other: Any, index: pd.Index | None, name: str) -> None:
         moved = np.asarray(own != index)
         if moved.any():
             raise ValueError(
-                f"The index of {name} holds the labels of X in another order, at "
-                f"{first_rows(moved, index)}. Align it with {name}.loc[X.index], or pass "
-                f"{name}.to_numpy() to match rows by position."
+                f"The index of {name} holds the labels of X in another order, at"
+                f" {first_rows(moved, index)}. Align it with {name}.loc[X.index], or"
+                f" pass {name}.to_numpy() to match rows by position."
             )
 
 
@@ -231,9 +231,11 @@ def _read_table(X: Any, covariates: Any, text: bool) -> Rows:
         )
     if not table.shape[1]:
         raise ValueError(
-            f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
+            f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is"
+            " required."
         )
-    columns, curves = read_columns(table, text=text), {}
+    columns = read_columns(table, text=text)
+    curves: dict[str, FData] = {}
     for name, column in columns.curves.items():
         curves |= split_coordinates(column, name)
     if covariates is None:
@@ -241,8 +243,8 @@ def _read_table(X: Any, covariates: Any, text: bool) -> Rows:
 
     if columns.names:
         raise ValueError(
-            f"X already holds scalar columns ({first_few(columns.names)}), so covariates "
-            "is ambiguous. Put all of them in X, with make_frame."
+            f"X already holds scalar columns ({first_few(columns.names)}), so"
+            " covariates is ambiguous. Put all of them in X, with make_frame."
         )
     check_same_order(covariates, table.index, "covariates")
     extra = _covariate_table(covariates, len(table))

@@ -60,7 +60,7 @@ def _check_covariance(noise: Floats, names: Sequence[str], covariates: Floats) -
         raise ValueError("measurement_error must be finite, with no negative variance.")
     noisy = np.flatnonzero(noise.any(axis=0) | noise.any(axis=1))
     noise, observed = noise[np.ix_(noisy, noisy)], covariates[:, noisy].var(axis=0)
-    for j, error, total in zip(noisy, noise.diagonal(), observed, strict=True):
+    for j, error, total in zip(noisy.tolist(), noise.diagonal(), observed, strict=True):
         if error >= total:
             raise ValueError(
                 f"The measurement error variance of {names[j]!r}, {error:.4g}, is not "

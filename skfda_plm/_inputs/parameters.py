@@ -17,7 +17,7 @@ def check_number(
     integer: bool = False,
     options: Collection[str | None] = (),
 ) -> None:
-    """Refuse a value that is neither a finite number in range nor one of ``options``."""
+    """Refuse a value that is neither a finite number in range nor an option."""
     if (value is None or isinstance(value, str)) and value in options:
         return
     is_number = isinstance(value, Integral if integer else Real)

@@ -135,15 +135,16 @@ class Timeline:
             )
         if periods[-1] - last > MAX_EMPTY_PERIODS + SPARSEST * len(periods):
             raise ValueError(
-                f"The new rows reach {periods[-1] - last} periods ahead, too far for the "
-                "errors' past to matter. Use predict."
+                f"The new rows reach {periods[-1] - last} periods ahead, too far for"
+                " the errors' past to matter. Use predict."
             )
         return Timeline(index, new.order, periods, calendar)
 
     def folds(self, cv: Any) -> Folds:
         """Return training and test positions among the sorted rows."""
         n = len(self.periods)
-        if not hasattr(cv, "split") and not np.iterable(cv):
+        listed = np.iterable(cv) and not isinstance(cv, str)
+        if isinstance(cv, str) or not (listed or hasattr(cv, "split")):
             check_number("cv", cv, at_least=2, integer=True)
             if cv > n:
                 raise ValueError(
@@ -151,11 +152,7 @@ class Timeline:
                 )
         positions = np.arange(n)
         # A list of folds names the caller's rows; a splitter gets them in time order.
-        if (
-            isinstance(cv, PredefinedSplit)
-            or not hasattr(cv, "split")
-            and np.iterable(cv)
-        ):
+        if listed or isinstance(cv, PredefinedSplit):
             positions[self.order] = np.arange(n)
         folds = [(positions[a], positions[b]) for a, b in check_cv(cv).split(positions)]
         if not folds or not all(len(train) and len(test) for train, test in folds):
@@ -176,7 +173,8 @@ def read_timeline(index: pd.Index) -> Timeline:
     )
     if stamps.hasnans:
         obstacle = (
-            f"the date is missing in {first_rows(stamps.isna())}. Drop those rows."
+            f"the date is missing in {first_rows(np.asarray(stamps.isna()))}. Drop"
+            " those rows."
         )
         return Timeline(index, order, consecutive, obstacle=obstacle)
     if not stamps.is_unique:
@@ -204,9 +202,9 @@ def read_timeline(index: pd.Index) -> Timeline:
         or np.quantile(np.diff(best.periods), 0.25) > SPARSEST
     ):
         obstacle = (
-            f"its {len(index)} dates, from {stamps.min()} to {stamps.max()}, leave nearly "
-            "every period between them empty. Mend stray dates, or round them to a "
-            "regular calendar with index.round."
+            f"its {len(index)} dates, from {stamps.min()} to {stamps.max()}, leave"
+            " nearly every period between them empty. Mend stray dates, or round them"
+            " to a regular calendar with index.round."
         )
         return Timeline(index, order, consecutive, obstacle=obstacle)
     return best

@@ -116,8 +116,9 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
     advice = []
     if findings.whitened and correlated:
         advice.append(
-            "The innovations are still autocorrelated. Try a higher error_order, or add "
-            "calendar or trend covariates. The default intervals allow for what is left."
+            "The innovations are still autocorrelated. Try a higher error_order, or add"
+            " calendar or trend covariates. The default intervals allow for what is"
+            " left."
         )
     elif findings.whitened:
         advice.append(
@@ -125,15 +126,19 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
         )
     elif correlated or not process.is_white:
         advice.append(
-            "The errors are serially dependent. Use intervals that allow for it, as the "
-            "default inference() does."
-            + has_gls
-            * ' error_order="auto" can sharpen the estimates, and forecast() uses the recent errors.'
+            "The errors are serially dependent. Use intervals that allow for it, as the"
+            " default inference() does."
         )
+        if has_gls:
+            advice[-1] += (
+                ' error_order="auto" can sharpen the estimates, and forecast() uses the'
+                " recent errors."
+            )
         if len(findings.persistent):
             advice.append(
-                f"Covariates ({first_few(names[j] for j in findings.persistent)}) depend "
-                "on their own past too, so classical standard errors do not hold."
+                f"Covariates ({first_few(names[j] for j in findings.persistent)})"
+                " depend on their own past too, so classical standard errors do not"
+                " hold."
             )
     else:
         advice.append(
@@ -152,10 +157,10 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
         )
     if len(findings.disagreeing):
         advice.append(
-            "Least squares and GLS disagree by more than chance on "
-            f"{first_few(names[j] for j in findings.disagreeing)}. An omitted slow "
-            "variable, a delayed effect or feedback from y can cause that: GLS measures "
-            "the effect of short-run changes, least squares that of levels. Add trend "
-            "or lagged terms before you interpret either."
+            "Least squares and GLS disagree by more than chance on"
+            f" {first_few(names[j] for j in findings.disagreeing)}. An omitted slow"
+            " variable, a delayed effect or feedback from y can cause that: GLS"
+            " measures the effect of short-run changes, least squares that of levels."
+            " Add trend or lagged terms before you interpret either."
         )
     return advice

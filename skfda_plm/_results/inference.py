@@ -152,8 +152,8 @@ class Inference(Report):
             or np.size(value) not in (1, len(rows))
         ):
             raise ValueError(
-                "Give at least one restriction, each with a weight that is not zero, and "
-                "one value or one for each."
+                "Give at least one restriction, each with a weight that is not zero,"
+                " and one value or one for each."
             )
         values = np.broadcast_to(np.asarray(value, dtype=float), len(rows))
         null = " and ".join(
@@ -239,6 +239,6 @@ def _pick(
 ) -> tuple[str, FunctionEstimate]:
     if name is None and len(functions) == 1:
         return next(iter(functions.items()))
-    if name not in functions:
+    if name is None or name not in functions:
         raise ValueError(f"name must be one of {list(functions)}, not {name!r}.")
     return name, functions[name]

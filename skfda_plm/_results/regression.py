@@ -20,8 +20,8 @@ ASSUMPTIONS = {
         "that are independent over time."
     ),
     "hac": (
-        "Newey-West standard errors with {lags} lags; they are too small when errors and "
-        "covariates are both persistent."
+        "Newey-West standard errors with {lags} lags; they are too small when errors"
+        " and covariates are both persistent."
     ),
 }
 
@@ -76,7 +76,7 @@ def label_inference(
 def summarise(
     fit: Regression, inference: Inference, terms: Mapping[str, Any], n_absent: int
 ) -> Summary:
-    """Return the report: what was fitted, the covariates that stayed, and the curves."""
+    """Return the report on the method, the kept covariates and the curves."""
     design, table = fit.design, inference.table
     method = "least squares"
     if not fit.process.is_white:
@@ -88,7 +88,8 @@ def summarise(
     if fit.scad is not None:
         offered = len(table) - len(design.intercept)
         facts["Penalty"] = (
-            f"SCAD, alpha {fit.scad.alpha:.4g}, keeps {len(fit.support)} of {offered} covariates"
+            f"SCAD, alpha {fit.scad.alpha:.4g}, keeps {len(fit.support)} of {offered}"
+            " covariates"
         )
     if dropped.any():
         facts["Dropped"] = first_few(table.index[dropped])

@@ -115,7 +115,7 @@ class ComponentPathDisplay(_PathDisplay):
     def from_estimator(
         cls, estimator: Any, *, name: str | None = None, ax: Any = None
     ) -> Self:
-        """Plot the search of a `PartiallyLinearFunctionalRegression` for one curve.
+        """Plot the search that a fitted model made for one curve.
 
         ``name`` is needed among several curves.
         """
@@ -125,7 +125,8 @@ class ComponentPathDisplay(_PathDisplay):
         term = terms[next(iter(terms)) if name is None else name]
         if term.path is None:
             raise ValueError(
-                'The number of components was given. Search it with n_components="auto".'
+                "The number of components was given. Search it with"
+                ' n_components="auto".'
             )
         return cls(
             term.path.n_components,

@@ -88,6 +88,23 @@ def test_auto_finds_the_order(errors, order):
     assert found.count(order) >= 4
 
 
+@pytest.mark.parametrize("error_order", ["auto", (1, 0)])
+def test_dependence_is_found_where_no_two_periods_are_adjacent(error_order):
+    data = simulate(1000, ar=0.9)
+    kept = np.flatnonzero(np.isin(np.arange(1000) % 5, [0, 2]))
+    frame, y = dated(data.frame).iloc[kept], data.target[kept]
+    assert_allclose(
+        Model(2, error_order=error_order).fit(frame, y).error_model_.ar,
+        [0.9],
+        atol=0.05,
+    )
+    model = Model(2).fit(frame, y)
+    default, classical = (
+        model.inference(c).table["std_err"] for c in ("auto", "classical")
+    )
+    assert default["intercept"] > 2.3 * classical["intercept"]
+
+
 def test_independent_errors_give_least_squares():
     data = simulate(200)
     assert_allclose(fit(data, error_order=(0, 0)).coef_, fit(data).coef_)

@@ -92,7 +92,7 @@ def test_columns_are_matched_by_name():
     assert_allclose(model.predict(frame[["b", "curve", "a"]]), model.predict(frame))
     assert_allclose(CLEAN.predict(FRAME[["x1", "curve", "x0"]]), model.predict(frame))
     with pytest.raises(
-        ValueError, match="Missing columns: 'b'. Unexpected columns: 'c'"
+        ValueError, match=r"Missing columns: 'b'\. Unexpected columns: 'c'"
     ):
         model.predict(frame.rename(columns={"b": "c"}))
     with pytest.raises(ValueError, match="Missing columns: 'x0'"):
