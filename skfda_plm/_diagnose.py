@@ -65,6 +65,4 @@ def diagnose_residuals(
         lags=lags,
         model_df=model_df,
     )
-    return label_findings(
-        findings, timeline.index[timeline.order], encoding.names, has_gls=False
-    )
+    return label_findings(findings, timeline.index[timeline.order], encoding.names)

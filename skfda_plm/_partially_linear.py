@@ -1,20 +1,19 @@
 """The partially linear functional regression."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from ._base import SeriesRegressor
 from ._core.bands import t_quantile
 from ._core.design import Design
-from ._core.diagnostics import examine
+from ._core.diagnostics import Findings, examine
 from ._core.forecast import forecast
 from ._core.regression import ErrorOrder, Regression, fit_regression
 from ._core.runtime import single_thread
@@ -41,14 +40,13 @@ from ._inputs.parameters import (
     read_error_order,
 )
 from ._inputs.state import set_fitted
-from ._inputs.time import read_timeline
-from ._results.diagnosis import Diagnosis, label_findings
+from ._inputs.time import Timeline, read_timeline
 from ._results.inference import Inference
 from ._results.regression import label_inference, summarise
 from ._results.summary import Summary
 
 
-class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
+class PartiallyLinearFunctionalRegression(SeriesRegressor):
     r"""Regression of a number on curves and scalar covariates.
 
     .. math:: y = \beta_0 + z^\top \beta + \int \gamma(t) X(t) \, dt + V
@@ -126,10 +124,6 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
     array([ True,  True, False, False])
     """
 
-    __metadata_request__fit: ClassVar = {"covariates": True}
-    __metadata_request__predict: ClassVar = {"covariates": True}
-    __metadata_request__score: ClassVar = {"covariates": True}
-
     def __init__(
         self,
         n_components: Any = "auto",
@@ -176,22 +170,16 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         self
         """
         self._check_parameters()
-        error_order = read_error_order(self.error_order)
         rows = read_rows(X, covariates, needs_curves=True)
         target = read_target(y, rows)
         timeline = read_timeline(rows.index)
         encoding = Encoding.learn(rows.columns, bool(self.fit_intercept))
         scalars = encoding.apply(rows.columns)
-        noise = read_measurement_error(self.measurement_error, encoding.names, scalars)
         scad = self._scad(encoding)
+        noise = self._noise(encoding, scalars)
+        error_order = read_error_order(self.error_order)
         if error_order is not None:
             timeline.require_series("GLS")
-            if noise is not None:
-                raise ValueError(
-                    "measurement_error cannot be combined with error_order: whitening"
-                    " amplifies the measurement errors. Set error_order=None; the"
-                    " default inference allows for dependent errors."
-                )
 
         for depth in search_depths(len(rows)):
             candidates = self._decompose(rows, len(encoding.names), scad, depth)
@@ -205,21 +193,10 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
                 periods=timeline.periods,
                 noise=noise,
             )
-            rules = [candidate.rule for candidate in candidates.values()]
-            validates = "cv" in rules or (scad is not None and scad.alpha == "cv")
-            folds = timeline.folds(self.cv) if validates else ()
-            with single_thread():
-                fit = fit_regression(design, rules, scad, error_order, folds)
+            fit = self._solve(design, candidates, scad, error_order, timeline)
             counts = map(len, fit.design.scores)
             if not any(map(Candidate.is_short, candidates.values(), counts)):
                 break
-        if fit.scad is not None and not fit.scad.converged:
-            warnings.warn(
-                f"SCAD did not converge in max_iter={self.max_iter} sweeps at some"
-                " alpha. Raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
 
         set_fitted(
             self,
@@ -247,21 +224,8 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples,)
         """
+        check_is_fitted(self)
         return self._predict(self._read(X, covariates))
-
-    def score(
-        self,
-        X: FData | pd.DataFrame,
-        y: Any,
-        sample_weight: Any = None,
-        covariates: Any = None,
-    ) -> float:
-        """Return the R² of `predict`."""
-        rows = self._read(X, covariates)
-        predicted = self._predict(rows)
-        return float(
-            r2_score(read_target(y, rows), predicted, sample_weight=sample_weight)
-        )
 
     def forecast(
         self,
@@ -289,6 +253,7 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         DataFrame
             ``mean``, ``std_err``, ``lower`` and ``upper``, indexed like the rows.
         """
+        check_is_fitted(self)
         check_confidence_level(confidence_level)
         rows = self._read(X, covariates)
         self._timeline.require_series("A forecast")
@@ -306,79 +271,6 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
             "upper": mean + half,
         }
         return pd.DataFrame(columns, rows.index)
-
-    def inference(
-        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
-    ) -> Inference:
-        """Return standard errors, intervals, tests and bands.
-
-        Parameters
-        ----------
-        cov_type : {"auto", "classical", "hac"}, default="auto"
-            ``"auto"`` holds its level under serial dependence and heteroscedasticity.
-            ``"classical"`` is the least squares formula, and ``"hac"`` Newey and
-            West's; both are too narrow when errors and covariates are persistent.
-        confidence_level : float, default=0.95
-            The level of intervals and bands.
-
-        Returns
-        -------
-        Inference
-        """
-        check_is_fitted(self)
-        check_option("cov_type", cov_type, ("auto", "classical", "hac"))
-        check_confidence_level(confidence_level)
-        if cov_type != "classical":
-            self._timeline.require_series(f"Unlike 'classical', cov_type={cov_type!r}")
-        fit = self._regression
-        with single_thread():
-            covariance = coefficient_covariance(fit, cov_type, fit.contrasts())
-        components = {
-            name: t.fpca.components_ for name, t in self.functional_terms_.items()
-        }
-        return label_inference(
-            fit, covariance, self._encoding, components, cov_type, confidence_level
-        )
-
-    def diagnose(self, lags: int | None = None) -> Diagnosis:
-        """Test the errors' dependence and the theory's assumptions, and say what to do.
-
-        Parameters
-        ----------
-        lags : int, optional
-            How many autocorrelations to test; by default 14, or a fifth of the rows.
-
-        Returns
-        -------
-        Diagnosis
-        """
-        check_is_fitted(self)
-        check_number("lags", lags, at_least=1, integer=True, options=[None])
-        timeline, fit = self._timeline, self._regression
-        timeline.require_series("A diagnosis")
-        with single_thread():
-            findings = examine(
-                fit.residuals,
-                timeline.periods,
-                covariates=fit.design.table[:, fit.design.covariates],
-                fitted=fit.mean(fit.design.regressors),
-                regression=fit,
-                lags=lags,
-            )
-        names = self.covariate_names_[self.support_].tolist()
-        has_gls = fit.design.noise is None
-        return label_findings(
-            findings, timeline.index[timeline.order], names, has_gls=has_gls
-        )
-
-    def summary(
-        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
-    ) -> Summary:
-        """Return one report on the fit; the parameters are those of `inference`."""
-        inference = self.inference(cov_type, confidence_level=confidence_level)
-        return summarise(
-            self._regression, inference, self.functional_terms_, self._timeline.n_absent
-        )
 
     @property
     def functional_coef_(self) -> FData:
@@ -398,9 +290,6 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return only_term(self.functional_terms_, "n_components_").n_components
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_regression")
-
     def _check_parameters(self) -> None:
         check_option("fit_intercept", self.fit_intercept, (True, False))
         check_option("penalty", self.penalty, (None, "scad"))
@@ -416,6 +305,44 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         descent = Descent(float(self.scad_shape), float(self.tol), int(self.max_iter))
         return Scad(self.alpha, kept, descent)
 
+    def _noise(self, encoding: Encoding, scalars: Floats) -> Floats | None:
+        n, d = scalars.shape
+        noise = read_measurement_error(self.measurement_error, encoding.names, scalars)
+        if noise is not None and d >= n:
+            raise ValueError(
+                f"measurement_error needs more rows than covariates, not {n} and {d}:"
+                " the corrected loss would have no minimum. Drop covariates."
+            )
+        if noise is not None and self.error_order is not None:
+            raise ValueError(
+                "measurement_error cannot be combined with error_order: whitening "
+                "amplifies the measurement errors. Set error_order=None; the default "
+                "inference allows for dependent errors."
+            )
+        return noise
+
+    def _solve(
+        self,
+        design: Design,
+        candidates: dict[str, Candidate],
+        scad: Scad | None,
+        error_order: ErrorOrder,
+        timeline: Timeline,
+    ) -> Regression:
+        rules = [candidate.rule for candidate in candidates.values()]
+        validates = "cv" in rules or (scad is not None and scad.alpha == "cv")
+        folds = timeline.folds(self.cv) if validates else ()
+        with single_thread():
+            fit = fit_regression(design, rules, scad, error_order, folds)
+        if fit.scad is not None and not fit.scad.converged:
+            warnings.warn(
+                f"SCAD did not converge in max_iter={self.max_iter} sweeps at some "
+                "alpha. Raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return fit
+
     def _decompose(
         self, rows: Rows, d: int, scad: Scad | None, depth: int
     ) -> dict[str, Candidate]:
@@ -429,12 +356,37 @@ class PartiallyLinearFunctionalRegression(RegressorMixin, BaseEstimator):
         )
 
     def _read(self, X: Any, covariates: Any) -> Rows:
-        check_is_fitted(self)
         return read_rows(X, covariates, needs_curves=True, encoding=self._encoding)
 
     def _predict(self, rows: Rows) -> Floats:
         linear = self.intercept_ + self._encoding.apply(rows.columns) @ self.coef_
         return np.asarray(linear + integrals(self.functional_terms_, rows))
+
+    def _inference(
+        self, cov_type: CovarianceType, confidence_level: float
+    ) -> Inference:
+        fit, terms = self._regression, self.functional_terms_
+        covariance = coefficient_covariance(fit, cov_type, fit.contrasts())
+        components = {name: term.fpca.components_ for name, term in terms.items()}
+        return label_inference(
+            fit, covariance, self._encoding, components, cov_type, confidence_level
+        )
+
+    def _examine(self, lags: int | None) -> tuple[Findings, list[str]]:
+        fit = self._regression
+        findings = examine(
+            fit.residuals,
+            self._timeline.periods,
+            covariates=fit.design.table[:, fit.design.covariates],
+            fitted=fit.mean(fit.design.regressors),
+            regression=fit,
+            lags=lags,
+        )
+        return findings, self.covariate_names_[self.support_].tolist()
+
+    def _summary(self, inference: Inference) -> Summary:
+        n_absent = self._timeline.n_absent
+        return summarise(self._regression, inference, self.functional_terms_, n_absent)
 
     def _regressors(self, rows: Rows) -> Floats:
         """Return the rows' columns as the fitted design has them."""

@@ -1,17 +1,16 @@
 """The varying-coefficient regression."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from skfda.preprocessing.dim_reduction import FPCA
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from ._base import SeriesRegressor
 from ._core.components import ComponentPath
 from ._core.design import Design
-from ._core.diagnostics import examine
+from ._core.diagnostics import Findings, examine
 from ._core.runtime import single_thread
 from ._core.typing import Floats
 from ._core.uncertainty import CovarianceType
@@ -23,11 +22,10 @@ from ._core.varying.uncertainty import refit_uncertainty
 from ._curves.terms import Candidate, decompose, scores
 from ._inputs.frame import Rows, read_rows, read_series, read_target
 from ._inputs.measurement_error import read_measurement_error
-from ._inputs.parameters import check_confidence_level, check_number, check_option
+from ._inputs.parameters import check_number, check_option
 from ._inputs.state import set_fitted
 from ._inputs.time import Timeline, read_timeline
 from ._inputs.varying import Layout
-from ._results.diagnosis import Diagnosis, label_findings
 from ._results.inference import Inference
 from ._results.summary import Summary
 from ._results.varying import (
@@ -39,7 +37,7 @@ from ._results.varying import (
 )
 
 
-class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
+class VaryingCoefficientRegression(SeriesRegressor):
     r"""Regression whose coefficients are zero, constant or vary with an index.
 
     .. math:: y = \phi_0(u) + x^\top \phi(u) + \varepsilon, \qquad z = x + v
@@ -48,6 +46,9 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
     SCAD penalties on a kernel estimate find each covariate's structure, which is then
     refitted. The intercept always varies. Curve columns enter as functional terms
     that do not vary with the index.
+
+    `inference` describes the refit, even with ``refit=False``, and allows for the
+    correction. In its table a coefficient that varies is NaN: see ``band(name)``.
 
     Parameters
     ----------
@@ -113,10 +114,6 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
     >>> model.fit(data.frame, data.target).structure_.tolist()[:5]
     ['varying', 'varying', 'constant', 'constant', 'zero']
     """
-
-    __metadata_request__fit: ClassVar = {"covariates": True}
-    __metadata_request__predict: ClassVar = {"covariates": True}
-    __metadata_request__score: ClassVar = {"covariates": True}
 
     def __init__(
         self,
@@ -249,15 +246,8 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples,)
         """
+        check_is_fitted(self)
         return self._predict(self._read(X, covariates))
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None
-    ) -> float:
-        """Return the R² of `predict`; on noisy covariates it favours no correction."""
-        rows = self._read(X, covariates)
-        target, predicted = read_target(y, rows), self._predict(rows)
-        return float(r2_score(target, predicted, sample_weight=sample_weight))
 
     def coef_at(self, u: Any) -> pd.DataFrame:
         """Return the coefficients at values of the index.
@@ -281,88 +271,6 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
         return pd.DataFrame(
             values, pd.Index(points, name=layout.index_name), layout.names
         )
-
-    def inference(
-        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
-    ) -> Inference:
-        """Return intervals for the constant effects, and bands for the varying ones.
-
-        They describe the refit, even with ``refit=False``, and allow for the
-        correction. In the table, a coefficient that varies is NaN: see ``band(name)``.
-
-        Parameters
-        ----------
-        cov_type : {"auto", "classical", "hac"}, default="auto"
-            ``"auto"`` allows for serial dependence and heteroscedasticity,
-            ``"classical"`` for neither, and ``"hac"`` is Newey and West's.
-        confidence_level : float, default=0.95
-
-        Returns
-        -------
-        Inference
-        """
-        check_is_fitted(self)
-        check_option("cov_type", cov_type, ("auto", "classical", "hac"))
-        check_confidence_level(confidence_level)
-        fit, timeline, terms = self._fit, self._timeline, self.functional_terms_
-        if cov_type != "classical":
-            timeline.require_series(f"Unlike 'classical', cov_type={cov_type!r}")
-        with single_thread():
-            uncertainty = refit_uncertainty(fit, timeline.periods, cov_type)
-        return label_inference(
-            fit, uncertainty, self._layout, terms, cov_type, confidence_level
-        )
-
-    def diagnose(self, lags: int | None = None) -> Diagnosis:
-        """Test the residuals for serial dependence and unequal variances.
-
-        Parameters
-        ----------
-        lags : int, optional
-            How many autocorrelations to test; by default 14, or a fifth of the rows.
-
-        Returns
-        -------
-        Diagnosis
-        """
-        check_is_fitted(self)
-        check_number("lags", lags, at_least=1, integer=True, options=[None])
-        fit, timeline = self._fit, self._timeline
-        timeline.require_series("A diagnosis")
-        used, data = fit.scaling.used, fit.problem.data
-        kept = fit.problem.is_covariate & (fit.structure[used] != Effect.ZERO)
-        residuals, scale = self.residuals_[timeline.order], fit.scaling.scales[-1]
-        # A local fit leaves more rounding in exact data than least squares does.
-        residuals = residuals * (residuals.std() > 1e-8 * scale)
-        with single_thread():
-            findings = examine(
-                residuals,
-                timeline.periods,
-                covariates=data[:, :-1][:, kept],
-                fitted=scale * data[:, -1] - residuals,
-                lags=lags,
-            )
-        names = self._layout.column_names(used[kept])
-        return label_findings(
-            findings, timeline.index[timeline.order], names, has_gls=False
-        )
-
-    def summary(
-        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
-    ) -> Summary:
-        """Return one report on the fit; the parameters are those of `inference`."""
-        inference = self.inference(cov_type, confidence_level=confidence_level)
-        return summarise(
-            self._fit,
-            self._layout,
-            inference,
-            self.functional_terms_,
-            self.residuals_,
-            self._timeline.n_absent,
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
 
     def _settings(self) -> Settings:
         check_number("bandwidth", self.bandwidth, above=0, options=["cv"])
@@ -388,7 +296,6 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
         )
 
     def _read(self, X: Any, covariates: Any) -> Rows:
-        check_is_fitted(self)
         return read_rows(
             X, covariates, needs_curves=False, encoding=self._layout.encoding
         )
@@ -398,6 +305,41 @@ class VaryingCoefficientRegression(RegressorMixin, BaseEstimator):
         columns = self._layout.stack(scalars, scores(self.functional_terms_, rows))
         mean: Floats = self._fit.predict(index, columns)
         return mean
+
+    def _inference(
+        self, cov_type: CovarianceType, confidence_level: float
+    ) -> Inference:
+        fit, terms = self._fit, self.functional_terms_
+        uncertainty = refit_uncertainty(fit, self._timeline.periods, cov_type)
+        return label_inference(
+            fit, uncertainty, self._layout, terms, cov_type, confidence_level
+        )
+
+    def _examine(self, lags: int | None) -> tuple[Findings, list[str]]:
+        fit, timeline = self._fit, self._timeline
+        used, data = fit.scaling.used, fit.problem.data
+        kept = fit.problem.is_covariate & (fit.structure[used] != Effect.ZERO)
+        residuals, scale = self.residuals_[timeline.order], fit.scaling.scales[-1]
+        # A local fit leaves more rounding in exact data than least squares does.
+        residuals = residuals * (residuals.std() > 1e-8 * scale)
+        findings = examine(
+            residuals,
+            timeline.periods,
+            covariates=data[:, :-1][:, kept],
+            fitted=scale * data[:, -1] - residuals,
+            lags=lags,
+        )
+        return findings, self._layout.column_names(used[kept])
+
+    def _summary(self, inference: Inference) -> Summary:
+        return summarise(
+            self._fit,
+            self._layout,
+            inference,
+            self.functional_terms_,
+            self.residuals_,
+            self._timeline.n_absent,
+        )
 
 
 def _fixed(value: float | str) -> float | None:

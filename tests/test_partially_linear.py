@@ -213,6 +213,11 @@ def test_impossible_parameters_are_named(parameters, message):
     assert vars(model) == vars(Model(**parameters))
 
 
+def test_a_correction_needs_more_rows_than_covariates():
+    with pytest.raises(ValueError, match="more rows than covariates"):
+        fit(simulate(30, coef=[1] * 40), penalty="scad", measurement_error={"x0": 0.1})
+
+
 @pytest.mark.parametrize("penalty", [None, "scad"])
 def test_an_indefinite_correction_is_refused(penalty):
     data = simulate()

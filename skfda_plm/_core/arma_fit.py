@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,11 +14,14 @@ MAX_ANGLE = float(np.arcsin(0.9999))
 # Largest variance of the autoregression, in innovation variances.
 MAX_LOG_GAIN = float(np.log(1e10))
 STEP = 1e-6
+# Only an order far too high needs more, to crawl along a flat ridge.
+MAX_EVALUATIONS = 150
 # A little above AIC's 2, which finds dependence in 30% of independent series.
 SIEVE_PENALTY = 2.5
 # With this many rows a regressor, fitting hardly biases the residuals' correlations.
 AMPLE_ROWS = 250
-MIXED_ORDERS = ((1, 0), (0, 1), (1, 1), (2, 1), (0, 2), (1, 2), (0, 3), (2, 2))
+SIMPLE_ORDERS = {(0, 0), (1, 0), (0, 1), (1, 1)}
+FURTHER_ORDERS = {(0, 2), (0, 3), (2, 1), (1, 2), (2, 2)}
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class _Likelihood:
                 jac=True,
                 method="L-BFGS-B",
                 bounds=[(-MAX_ANGLE / unit, MAX_ANGLE / unit)] * len(start.angles),
-                options={"gtol": tol, "ftol": 1e-13},
+                options={"gtol": tol, "ftol": 1e-13, "maxfun": MAX_EVALUATIONS},
             )
             start = start.with_angles(result.x * unit)
         deviance, sigma2 = self.deviance(start)
@@ -203,6 +207,19 @@ def _choose_order(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProces
     white = sieve.whiten(np.column_stack([basis, residuals]), periods)
     residuals = residuals - basis @ np.linalg.lstsq(white[:, :-1], white[:, -1])[0]
     longest = _best_autoregression(residuals, periods, n - k, np.log(n)).order
-    orders = {(0, 0), longest, *(o for o in MIXED_ORDERS if 5 * sum(o) <= n - k)}
-    fits = [_screen(residuals, periods, order) for order in sorted(orders)]
-    return min(fits, key=lambda fit: fit[1] + len(fit[0].angles) * np.log(n))[0]
+
+    def best(orders: set[tuple[int, int]]) -> tuple[float, ArmaProcess]:
+        fits = (
+            _screen(residuals, periods, o)
+            for o in sorted(orders)
+            if 5 * sum(o) <= n - k
+        )
+        scored = (
+            (deviance + sum(fit.order) * np.log(n), fit) for fit, deviance in fits
+        )
+        return min(scored, key=itemgetter(0), default=(np.inf, sieve))
+
+    first = best({longest, *SIMPLE_ORDERS})
+    if first[1].order in ((0, 0), (1, 0)):
+        return first[1]
+    return min(first, best(FURTHER_ORDERS), key=itemgetter(0))[1]

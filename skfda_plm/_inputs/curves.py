@@ -44,7 +44,8 @@ def check_kind(curves: Any, name: str) -> None:
     if not isinstance(curves, FData):
         raise TypeError(
             f"{name} must be an FDataGrid or FDataBasis, not {type(curves).__name__}. "
-            "Wrap values with one row a curve as FDataGrid(values, grid_points)."
+            "Wrap values with one row a curve as FDataGrid(values, grid_points); take "
+            "a curve column out of a frame as frame[name].array."
         )
     if not isinstance(curves, FDataGrid | FDataBasis):
         raise TypeError(

@@ -11,6 +11,8 @@ from .covariates import check_unique, column_name
 from .messages import first_few
 from .parameters import check_number
 
+MAX_COVARIATES = 5000
+
 
 def read_measurement_error(
     value: Any, names: Sequence[str], covariates: Floats
@@ -18,6 +20,11 @@ def read_measurement_error(
     """Return the covariance (d, d) over ``names``, or None where there is no error."""
     if value is None:
         return None
+    if len(names) > MAX_COVARIATES:
+        raise ValueError(
+            f"measurement_error allows at most {MAX_COVARIATES} covariates, not "
+            f"{len(names)}. Screen them first."
+        )
     if isinstance(value, Mapping | pd.Series):
         variances = dict(value.items())
         for label, variance in variances.items():

@@ -80,9 +80,9 @@ class Diagnosis(Report):
 
 
 def label_findings(
-    findings: Findings, index: pd.Index, names: Sequence[str], *, has_gls: bool
+    findings: Findings, index: pd.Index, names: Sequence[str]
 ) -> Diagnosis:
-    """Label the findings; ``has_gls`` says whether the model offers ``error_order``."""
+    """Label the findings with the rows' index and the covariates' names."""
     process, lags = findings.process, len(findings.acf)
     correlations = pd.DataFrame(
         {"acf": findings.acf, "pacf": findings.pacf, "bound": findings.bounds},
@@ -101,11 +101,11 @@ def label_findings(
         process,
         process.weights(lags + 1),
         len(index) * ratio,
-        tuple(_advice(findings, names, has_gls)),
+        tuple(_advice(findings, names)),
     )
 
 
-def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str]:
+def _advice(findings: Findings, names: Sequence[str]) -> list[str]:
     if findings.exact:
         return [
             "The residuals do not vary: the fit is exact and there is nothing to test."
@@ -129,7 +129,7 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
             "The errors are serially dependent. Use intervals that allow for it, as the"
             " default inference() does."
         )
-        if has_gls:
+        if "hausman" in p:  # It is run just where GLS is on offer.
             advice[-1] += (
                 ' error_order="auto" can sharpen the estimates, and forecast() uses the'
                 " recent errors."
@@ -142,7 +142,7 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
             )
     else:
         advice.append(
-            "The errors show no serial dependence; least squares is adequate."
+            "The errors show no serial dependence; the fit needs no error model."
         )
     if p["unit_root"] > 0.05 and process.long_run_variance > 8 * process.variance:
         advice.append(
@@ -153,7 +153,7 @@ def _advice(findings: Findings, names: Sequence[str], has_gls: bool) -> list[str
     if min(p["arch"], p.get("breusch_pagan", 1)) < 0.025:
         advice.append(
             "The errors' variance is not constant. The default inference() allows for "
-            "that; classical and forecast intervals do not."
+            "that; classical intervals and those of forecasts do not."
         )
     if len(findings.disagreeing):
         advice.append(

@@ -11,13 +11,24 @@ from skfda import FDataGrid
 from skfda.representation import FData
 
 from .._core.bands import band_half_width, t_quantile, t_test
-from .._core.covariance import Covariance
+from .._core.covariance import Covariance, newey_west_lags
 from .._core.typing import Floats, Ints
 from .._core.wald import wald_statistic
 from .._inputs.curves import coefficients, on_grid, with_coefficients
 from .report import Block, Report
 
 COLUMNS = pd.Index(["coef", "std_err", "t", "p_value", "lower", "upper"])
+ASSUMPTIONS = {
+    "auto": "Standard errors allow for serial dependence and unequal variances.",
+    "classical": (
+        "Classical standard errors need a constant variance, and errors or covariates "
+        "that are independent over time."
+    ),
+    "hac": (
+        "Newey-West standard errors with {lags} lags; they are too small when errors"
+        " and covariates are both persistent."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -206,6 +217,13 @@ class Inference(Report):
     def _blocks(self) -> tuple[str, list[Block]]:
         title = f"Coefficients with {100 * self.confidence_level:g}% intervals"
         return title, [self.table, *self.notes]
+
+
+def assumptions(cov_type: str, n_rows: int, corrected: bool) -> list[str]:
+    """Return what the standard errors assume."""
+    note = ASSUMPTIONS[cov_type].format(lags=newey_west_lags(n_rows))
+    known = "They allow for the correction, with the error variances as known."
+    return [note, known] if corrected else [note]
 
 
 def coefficient_table(

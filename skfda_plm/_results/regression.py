@@ -6,24 +6,12 @@ from typing import Any
 import numpy as np
 from skfda.representation import FData
 
-from .._core.covariance import Covariance, newey_west_lags
+from .._core.covariance import Covariance
 from .._core.regression import Regression
 from .._inputs.covariates import Encoding
 from .._inputs.messages import first_few
-from .inference import FunctionEstimate, Inference, coefficient_table
+from .inference import FunctionEstimate, Inference, assumptions, coefficient_table
 from .summary import Summary, curve_table, describe_process, describe_rows
-
-ASSUMPTIONS = {
-    "auto": "Standard errors allow for serial dependence and unequal variances.",
-    "classical": (
-        "Classical standard errors need a constant variance, and errors or covariates "
-        "that are independent over time."
-    ),
-    "hac": (
-        "Newey-West standard errors with {lags} lags; they are too small when errors"
-        " and covariates are both persistent."
-    ),
-}
 
 
 def label_inference(
@@ -40,16 +28,12 @@ def label_inference(
     estimated = np.concatenate([design.intercept, fit.support + len(design.intercept)])
     names = ["intercept"] * len(design.intercept) + encoding.names
     of_scalars = covariance.of(scalars)
-    notes = [ASSUMPTIONS[cov_type].format(lags=newey_west_lags(design.n_rows))]
+    notes = assumptions(cov_type, design.n_rows, design.noise is not None)
     if not fit.process.is_white:
         notes[0] += " They refer to the whitened rows."
     if fit.scad is not None:
         notes.append(
             "Intervals and tests are conditional on the selection of covariates."
-        )
-    if design.noise is not None:
-        notes.append(
-            "They allow for the correction, with the error variances as known."
         )
     return Inference(
         coefficient_table(

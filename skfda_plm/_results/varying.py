@@ -9,15 +9,14 @@ import pandas as pd
 from skfda import FDataGrid
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core.covariance import Covariance, newey_west_lags
+from .._core.covariance import Covariance
 from .._core.typing import Bools, Floats, Ints
 from .._core.varying.fit import VaryingFit
 from .._core.varying.problem import Effect
 from .._core.varying.uncertainty import Uncertainty
 from .._inputs.messages import first_few
 from .._inputs.varying import Layout
-from .inference import FunctionEstimate, Inference, coefficient_table
-from .regression import ASSUMPTIONS
+from .inference import FunctionEstimate, Inference, assumptions, coefficient_table
 from .summary import Summary, curve_table, describe_rows
 
 
@@ -77,11 +76,7 @@ def label_inference(
         name: FunctionEstimate(terms[name].fpca.components_, *of(block))
         for name, block in layout.scores.items()
     }
-    notes = [ASSUMPTIONS[cov_type].format(lags=newey_west_lags(len(fit.problem.data)))]
-    if fit.problem.error.any():
-        notes.append(
-            "They allow for the correction, with the error variances as known."
-        )
+    notes = assumptions(cov_type, len(fit.problem.data), bool(fit.problem.error.any()))
     notes.append(
         "They are those of the local linear refit, given its structure and bandwidth. "
         "A coefficient that varies has a band, which allows for smoothing bias."

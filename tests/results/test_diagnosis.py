@@ -61,7 +61,7 @@ def test_advice_names_what_is_wrong_and_only_that():
     def advice(errors, frame=data.frame):
         return " ".join(Model(2).fit(frame, signal + errors).diagnose().advice)
 
-    all_is_well = "The errors show no serial dependence; least squares is adequate."
+    all_is_well = "The errors show no serial dependence; the fit needs no error model."
     white = np.random.default_rng(0).standard_normal((20, 400))
     assert [advice(errors) for errors in white].count(all_is_well) >= 15
     assert sum("random walk" in advice(errors.cumsum()) for errors in white) >= 16

@@ -58,7 +58,7 @@ class _Errors:
         self, linear: Linearization, periods: Ints, cov_type: CovarianceType
     ) -> None:
         self.linear, self.periods, self.cov_type = linear, periods, cov_type
-        self.residuals = linear.residuals / np.sqrt(1 - linear.leverage)
+        self.residuals = linear.residuals / (1 - linear.leverage)
         self.df = float(np.sum(1 - linear.leverage))
         self.lags = newey_west_lags(len(periods))
         self.process = None

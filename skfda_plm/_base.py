@@ -1,0 +1,116 @@
+"""The methods that both estimators offer once they are fitted."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from ._core.diagnostics import Findings
+from ._core.runtime import single_thread
+from ._core.typing import Floats
+from ._core.uncertainty import CovarianceType
+from ._inputs.frame import Rows, read_target
+from ._inputs.parameters import check_confidence_level, check_number, check_option
+from ._inputs.time import Timeline
+from ._results.diagnosis import Diagnosis, label_findings
+from ._results.inference import Inference
+from ._results.summary import Summary
+
+
+class SeriesRegressor(RegressorMixin, BaseEstimator, ABC):
+    """A regression on rows that form a series, with inference and a diagnosis."""
+
+    __metadata_request__fit: ClassVar = {"covariates": True}
+    __metadata_request__predict: ClassVar = {"covariates": True}
+    __metadata_request__score: ClassVar = {"covariates": True}
+    _timeline: Timeline
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None
+    ) -> float:
+        """Return the R² of `predict`; on noisy covariates it favours no correction."""
+        check_is_fitted(self)
+        rows = self._read(X, covariates)
+        target, predicted = read_target(y, rows), self._predict(rows)
+        return float(r2_score(target, predicted, sample_weight=sample_weight))
+
+    def inference(
+        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
+    ) -> Inference:
+        """Return standard errors, intervals, tests and bands.
+
+        Parameters
+        ----------
+        cov_type : {"auto", "classical", "hac"}, default="auto"
+            ``"auto"`` holds its level under serial dependence and heteroscedasticity.
+            ``"classical"`` is the least squares formula, and ``"hac"`` Newey and
+            West's; both are too narrow when errors and covariates are persistent.
+        confidence_level : float, default=0.95
+            The level of intervals and bands.
+
+        Returns
+        -------
+        Inference
+        """
+        check_is_fitted(self)
+        check_option("cov_type", cov_type, ("auto", "classical", "hac"))
+        check_confidence_level(confidence_level)
+        if cov_type != "classical":
+            self._timeline.require_series(f"Unlike 'classical', cov_type={cov_type!r}")
+        with single_thread():
+            return self._inference(cov_type, confidence_level)
+
+    def diagnose(self, lags: int | None = None) -> Diagnosis:
+        """Test the errors' dependence and the theory's assumptions, and say what to do.
+
+        Parameters
+        ----------
+        lags : int, optional
+            How many autocorrelations to test; by default 14, or a fifth of the rows.
+
+        Returns
+        -------
+        Diagnosis
+        """
+        check_is_fitted(self)
+        check_number("lags", lags, at_least=1, integer=True, options=[None])
+        timeline = self._timeline
+        timeline.require_series("A diagnosis")
+        with single_thread():
+            findings, names = self._examine(lags)
+        return label_findings(findings, timeline.index[timeline.order], names)
+
+    def summary(
+        self, cov_type: CovarianceType = "auto", *, confidence_level: float = 0.95
+    ) -> Summary:
+        """Return one report on the fit; the parameters are those of `inference`."""
+        return self._summary(
+            self.inference(cov_type, confidence_level=confidence_level)
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_timeline")
+
+    @abstractmethod
+    def _read(self, X: Any, covariates: Any) -> Rows:
+        """Check new rows against those of training."""
+
+    @abstractmethod
+    def _predict(self, rows: Rows) -> Floats:
+        """Return the regression mean."""
+
+    @abstractmethod
+    def _inference(
+        self, cov_type: CovarianceType, confidence_level: float
+    ) -> Inference:
+        """Return the inference, for checked arguments."""
+
+    @abstractmethod
+    def _examine(self, lags: int | None) -> tuple[Findings, list[str]]:
+        """Return the findings on the residuals, and the names of their covariates."""
+
+    @abstractmethod
+    def _summary(self, inference: Inference) -> Summary:
+        """Return the report around this inference."""
