@@ -62,8 +62,8 @@ def robust_covariance(
 
     An autoregression fitted to the residuals writes V = Le, so the error is (L'A)'e,
     a sum of nearly uncorrelated terms. A short Newey-West window on those terms picks
-    up what the autoregression missed, and is rescaled to be unbiased if it missed
-    nothing. docs/formulas/inference.md derives the degrees of freedom.
+    up what the autoregression missed, and is rescaled for what the fit has taken
+    out of the residuals. docs/formulas/inference.md derives the degrees of freedom.
 
     Parameters
     ----------
@@ -92,7 +92,7 @@ def robust_covariance(
         white = process.whiten(basis, periods)
         band = 0 if n > AMPLE_ROWS * k else lags
         shrinkage = _shrinkage(loadings, white, working, periods, lags, band)
-        matrix = _unbiased(matrix, working, shrinkage)
+        matrix = _rescaled(matrix, working, shrinkage)
         best = np.asarray(np.linalg.inv(white.T @ white))
 
     matrix, working, best = (
@@ -145,17 +145,18 @@ def _shrinkage(
     return total + total.T
 
 
-def _unbiased(matrix: Floats, working: Floats, shrinkage: Floats) -> Floats:
-    """Rescale an estimate whose mean is ``working - shrinkage`` to mean ``working``.
+def _rescaled(matrix: Floats, working: Floats, shrinkage: Floats) -> Floats:
+    """Rescale an estimate whose mean is ``working - shrinkage``.
 
-    Where residuals show less than half of the variance, as for a dummy that marks
-    one row, the working model supplies the rest.
+    A shortfall beyond a tenth is made up twice over, as in HC3: the rows that fitting
+    hides most are those whose variance matters most. Where residuals show almost
+    nothing, as for a dummy that marks one row, the working model supplies the rest.
     """
     root = np.linalg.cholesky(working)
     inverse = np.linalg.inv(root)
     lost, axes = np.linalg.eigh(inverse @ shrinkage @ inverse.T)
     shown = np.maximum(1 - lost, 0)
-    factor = 1 / np.maximum(shown, 0.5)
+    factor = 1 / (np.maximum(shown, 0.5) * np.clip(shown + 0.1, 0.6, 1))
     out = root @ axes
     rescale = (out * np.sqrt(factor)) @ axes.T @ inverse
     rest = np.maximum(1 - shown * factor, 0)
