@@ -56,6 +56,12 @@ class ArmaProcess:
         """Limit of n times the variance of the errors' mean, σ² (Σ c_j)²."""
         return self.sigma2 * float((1 + self.ma.sum()) / (1 - self.ar.sum())) ** 2
 
+    def effective_size(self, n_rows: int) -> float:
+        """Return how many independent rows would estimate a mean as well."""
+        return (
+            n_rows * self.variance / self.long_run_variance if self.sigma2 else n_rows
+        )
+
     def weights(self, n_weights: int) -> Floats:
         """Return c_0, c_1, ... of the linear process V_t = Σ c_j e_(t-j)."""
         from scipy.signal import lfilter

@@ -9,6 +9,9 @@ from .arma_fit import AMPLE_ROWS, STEP, angle_covariance_root, fit_sieve
 from .blocks import submatrix
 from .typing import Floats, Ints
 
+# Past this effective sample size, estimating the process hardly moves a quantile.
+AMPLE_SAMPLE = 5000
+
 
 @dataclass(frozen=True)
 class Covariance:
@@ -112,12 +115,16 @@ def robust_covariance(
 
 def _window_sums(values: Floats, periods: Ints, lags: int) -> Floats:
     """Return the sum of the rows in every window of ``lags + 1`` periods."""
-    steps = np.minimum(np.diff(periods, prepend=periods[0]), lags + 1)
-    rows = np.cumsum(steps) + lags + 1
-    totals = np.zeros((rows[-1] + lags + 1, values.shape[1]))
-    totals[rows] = values
-    np.cumsum(totals, axis=0, out=totals)
-    return totals[lags + 1 :] - totals[: -lags - 1]
+    if periods[-1] - periods[0] >= len(periods):
+        rows = np.cumsum(np.diff(periods, prepend=periods[0]).clip(max=lags + 1))
+        values, observed = np.zeros((rows[-1] + 1, values.shape[1])), values
+        values[rows] = observed
+    n = len(values)
+    totals = np.empty((n + lags, values.shape[1]))
+    np.cumsum(values, axis=0, out=totals[:n])
+    totals[n:] = totals[n - 1]
+    totals[lags + 1 :] -= totals[: n - 1]
+    return totals
 
 
 def _shrinkage(
@@ -181,6 +188,11 @@ def _model_noise(
 ) -> Floats:
     """Return the squared coefficient of variation that the process's fit gives it."""
     noise = np.zeros(len(contrasts))
+    if (
+        len(weights) > AMPLE_SAMPLE
+        and process.effective_size(len(weights)) > AMPLE_SAMPLE
+    ):
+        return noise
     for direction in angle_covariance_root(process, residuals, periods):
         moved = process.with_angles(process.angles + STEP * direction)
         matrix = weights.T @ moved.covariance_times(weights, periods)

@@ -1,13 +1,13 @@
 """Leading eigenfunctions of the covariance of curves on a grid."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
-from .blocks import gram_matrix, row_blocks, triangular_factor
+from .blocks import centred_blocks, gram_matrix, over_parts, triangular_factor
 from .runtime import single_thread
 from .typing import Floats
 
@@ -58,20 +58,16 @@ def principal_components(
     count = min(count, n, p)
     root = np.sqrt(weights)
 
-    def centred_blocks() -> Iterator[Floats]:
-        buffer = None
-        for rows in row_blocks(n, p, min_rows=1024):
-            block = values[rows]
-            out = None if buffer is None else buffer[: len(block)]
-            yield (buffer := np.subtract(block, mean, out=out))
-
     if n < p:
         weighted = values - mean
         sums = lag_sums(weighted)
         weighted *= root
         gram = weighted @ weighted.T
     else:
-        gram = gram_matrix(centred_blocks())
+        gram = reduce(
+            np.add,
+            over_parts(lambda part: gram_matrix(centred_blocks(part, mean)), values),
+        )
         sums = np.array([np.trace(gram), np.trace(gram, 1)])
         gram *= root
         gram *= root[:, None]
@@ -85,7 +81,11 @@ def principal_components(
     real = squares > NULL_SHARE * squares[0]
     squares, axes = squares[real], axes[real]
     if squares[-1] < ACCURATE_SHARE * squares[0]:
-        factor = weighted if n < p else triangular_factor(centred_blocks()) * root
+        factor = (
+            weighted
+            if n < p
+            else triangular_factor(centred_blocks(values, mean)) * root
+        )
         _, singular, axes = np.linalg.svd(factor, full_matrices=False)
         squares, axes = singular[:count] ** 2, axes[:count]
     elif n < p:

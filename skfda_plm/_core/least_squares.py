@@ -40,12 +40,7 @@ class LeastSquares:
 def least_squares(design: Design) -> LeastSquares:
     """Regress the design's response on its other columns."""
     n, k = design.regressors.shape
-    if k >= n:
-        raise ValueError(
-            f"The model has {k} parameters but only {n} rows (n_samples={n}); at most "
-            f"{n - 1} parameters work. Use fewer covariates or components, or "
-            'penalty="scad".'
-        )
+    require_more_rows(n, k)
     factor = triangular_factor(design.table[rows] for rows in row_blocks(n, 8 * k, k))
     _refuse_collinear(factor[:k, :k], design)
     root_inverse = np.asarray(np.linalg.inv(factor[:k, :k]))
@@ -57,6 +52,16 @@ def least_squares(design: Design) -> LeastSquares:
         correction = np.linalg.inv(signal)
     coef = root_inverse @ (correction @ factor[:k, k])
     return LeastSquares(coef, design.table @ np.r_[-coef, 1], root_inverse, correction)
+
+
+def require_more_rows(n: int, k: int) -> None:
+    """Refuse ``k`` unpenalised parameters for ``n`` rows, unless one row is left."""
+    if k >= n:
+        raise ValueError(
+            f"The model has {k} parameters but only {n} rows (n_samples={n}); at most "
+            f"{n - 1} parameters work. Use fewer covariates or components, or "
+            'penalty="scad".'
+        )
 
 
 def require_positive_definite(corrected: Floats, design: Design) -> None:

@@ -10,7 +10,7 @@ from .arma import ArmaProcess
 from .arma_fit import fit_arma
 from .components import ComponentPath, Folds, choose_components
 from .design import Design
-from .least_squares import CollinearError, least_squares
+from .least_squares import CollinearError, least_squares, require_more_rows
 from .scad_selection import Scad, ScadFit, fit_scad
 from .typing import Floats, Ints
 
@@ -119,7 +119,8 @@ def fit_regression(
 def _select(design: Design, scad: Scad, folds: Folds) -> tuple[ScadFit, Ints, Floats]:
     """Return the path, the covariates that stay, and the coefficients with them."""
     counts = [len(block) for block in design.scores]
-    least_squares(design.keep(scad.kept, counts))  # Refuses what no penalty can mend.
+    n_fixed = len(design.intercept) + len(scad.kept) + sum(counts)
+    require_more_rows(design.n_rows, n_fixed)
     barred: Ints = np.zeros(0, np.int64)
     while True:
         fit = fit_scad(design, scad, folds, barred)

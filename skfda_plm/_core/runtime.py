@@ -57,6 +57,16 @@ class _SingleThread:
 _SINGLE_THREAD = _SingleThread()
 
 
+def blas_threads() -> int:
+    """Return how many threads BLAS may use just now."""
+    return int(
+        min(
+            (pool.num_threads for pool in _SINGLE_THREAD.pools.lib_controllers),
+            default=1,
+        )
+    )
+
+
 def single_thread() -> AbstractContextManager[None]:
     """Return the context in which BLAS uses one thread."""
     return _SINGLE_THREAD

@@ -10,7 +10,7 @@ from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.blocks import product
+from .._core.blocks import column_means, product
 from .._core.completion import FEWEST_FACTORS, N_FACTORS, CurveModel, fit_incomplete
 from .._core.eigen import Spectrum, lag_sums, principal_components
 from .._core.quadrature import quadrature_weights
@@ -129,16 +129,17 @@ class AlignedFPCA(FPCA):
         values = scores @ coefficients(self.components_)
         return with_coefficients(self.components_, values) + self.mean_
 
-    def _fit(self, curves: FData, name: str, *, exactly: bool) -> Self:
+    def _fit(
+        self, curves: FData, name: str, index: Any = None, *, exactly: bool
+    ) -> Self:
         """Fit; unless ``exactly``, a count is only an upper limit."""
         check_option("centering", self.centering, (True, False))
         self._check_size(curves, name)
-        values, model = coefficients(curves), None
+        values, model, gaps = coefficients(curves), None, (0, 0)
         precision = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
-        with np.errstate(invalid="ignore"):
-            mean = values.mean(axis=0, dtype=np.float64)
+        mean = column_means(values)
         if not np.isfinite(mean).all():
-            count_gaps(curves, name)
+            gaps = count_gaps(curves, name, index)
             model = fit_incomplete(values, curves.grid_points[0])
             values = model.complete(values)
             mean = values.mean(axis=0)
@@ -178,6 +179,7 @@ class AlignedFPCA(FPCA):
             _projection=projection,
             _mean_scores=mean @ projection,
             _curve_model=model,
+            _gaps=gaps,
         )
         return self
 
@@ -300,8 +302,7 @@ class AlignedFPCA(FPCA):
             self._projection if coef is None else self._projection @ coef[:, None]
         )
         values = values_like(curves, self.mean_, name)
-        with np.errstate(invalid="ignore"):
-            scores = product(values, projection)
+        scores = product(values, projection)
         incomplete = ~np.isfinite(scores[:, 0])
         if incomplete.any():
             count_gaps(curves, name, index)

@@ -11,7 +11,7 @@ from skfda.representation import FData
 
 from .._core.components import ComponentPath
 from .._core.typing import Floats
-from .._inputs.curves import coefficients, count_gaps, with_coefficients
+from .._inputs.curves import coefficients, with_coefficients
 from .._inputs.frame import CURVE, Rows
 from .._inputs.messages import first_few
 from .._inputs.parameters import check_count_or_share
@@ -61,7 +61,6 @@ class Candidate:
 
     fpca: AlignedFPCA
     rule: str | None
-    gaps: tuple[int, int]
 
     def is_short(self, count: int) -> bool:
         """Return whether a search that chose ``count`` should look further."""
@@ -73,7 +72,9 @@ class Candidate:
         fpca = self.fpca._truncated(len(score_coef))
         values = score_coef @ coefficients(fpca.components_)
         coef = with_coefficients(fpca.components_, values)
-        return FunctionalTerm(coef, fpca, len(score_coef), score_coef, path, *self.gaps)
+        return FunctionalTerm(
+            coef, fpca, len(score_coef), score_coef, path, *fpca._gaps
+        )
 
 
 def search_depths(n_rows: int) -> tuple[int, ...]:
@@ -117,19 +118,18 @@ def decompose(
     for name, curves in rows.curves.items():
         label, choice = f"Curve {name!r}", wanted[name]
         rule = choice if isinstance(choice, str) else None
-        gaps = count_gaps(curves, label, rows.columns.index)
         too_many = isinstance(choice, Integral) and int(choice) > room > 0
         fpca = AlignedFPCA(
             limit if rule else room if too_many else choice, **parameters
         )
-        fpca._fit(curves, label, exactly=not (rule or too_many))
+        fpca._fit(curves, label, rows.columns.index, exactly=not (rule or too_many))
         if too_many:
             raise ValueError(
                 f"n_components={choice} for {name!r} gives more parameters than the "
                 f"{len(rows)} rows can fit; at most {fpca.n_components_} works."
             )
         room -= 0 if rule else fpca.n_components_ - 1
-        candidates[name] = Candidate(fpca, rule, gaps)
+        candidates[name] = Candidate(fpca, rule)
     return candidates
 
 

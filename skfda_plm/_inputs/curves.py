@@ -108,10 +108,7 @@ def count_gaps(
 ) -> tuple[int, int]:
     """Return how many curves and points are missing, refusing what cannot be filled."""
     values = coefficients(curves)
-    with np.errstate(invalid="ignore", over="ignore"):
-        suspects = np.flatnonzero(
-            ~np.isfinite(product(values, np.ones(values.shape[1])))
-        )
+    suspects = np.flatnonzero(~np.isfinite(product(values, np.ones(values.shape[1]))))
     if not len(suspects):
         return 0, 0
     missing = np.isnan(values[suspects])

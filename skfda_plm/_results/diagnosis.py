@@ -92,7 +92,6 @@ def label_findings(
         [vars(test) | {"null": NULLS[name]} for name, test in findings.tests.items()],
         list(findings.tests),
     )
-    ratio = process.variance / process.long_run_variance if process.sigma2 else 1.0
     return Diagnosis(
         pd.Series(np.array(findings.series), index),
         findings.whitened,
@@ -100,7 +99,7 @@ def label_findings(
         tests,
         process,
         process.weights(lags + 1),
-        len(index) * ratio,
+        process.effective_size(len(index)),
         tuple(_advice(findings, names)),
     )
 

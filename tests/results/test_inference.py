@@ -92,7 +92,9 @@ def test_the_default_is_its_dense_formula():
     )
     working = loadings.T @ loadings
     ratio, axes = np.linalg.eig(working @ np.linalg.inv(mean))
-    rescale = axes * np.sqrt(ratio / np.minimum(1 / ratio + 0.1, 1)) @ np.linalg.inv(axes)
+    rescale = (
+        axes * np.sqrt(ratio / np.minimum(1 / ratio + 0.1, 1)) @ np.linalg.inv(axes)
+    )
 
     found = robust_covariance(basis, residuals, periods, basis=basis)
     assert_allclose(found.working, process.sigma2 * working, atol=1e-9)
