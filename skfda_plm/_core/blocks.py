@@ -45,7 +45,7 @@ def _column_sums(values: Floats) -> Floats:
 def centred_blocks(values: Floats, mean: Floats) -> Iterator[Floats]:
     """Yield blocks of ``values - mean``; each overwrites the one before."""
     buffer = None
-    for rows in row_blocks(*values.shape, min_rows=1024):
+    for rows in row_blocks(len(values), values.shape[1], min_rows=1024):
         block = values[rows]
         out = None if buffer is None else buffer[: len(block)]
         yield (buffer := np.subtract(block, mean, out=out))

@@ -94,9 +94,26 @@ def bic_price(df: Ints, n: int, n_fixed: int, each: float) -> Floats:
     return np.asarray(each * df * n / np.maximum(n - n_fixed - df - 1, 0.5))
 
 
+def serial_inflation(both: Floats | float) -> Floats:
+    """Return by how much dependence inflates the chance gain of an unrelated series.
+
+    For two AR(1) series it is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂), where ``both`` is ρ₁ρ₂.
+    """
+    both = np.clip(both, 0, 0.95)
+    return np.asarray((1 + both) / (1 - both))
+
+
 def first_minimum(criterion: Floats) -> int:
     """Return the first position of the minimum, so that rounding breaks no tie."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * np.ptp(criterion)))
+
+
+def _first_near_minimum(bic: Floats) -> int:
+    """Return the first position within 2 of the minimum.
+
+    A smaller difference is no evidence, and each weak component adds much noise to γ.
+    """
+    return int(np.argmax(bic <= bic.min() + 2))
 
 
 class _Search:
@@ -129,13 +146,33 @@ class _Search:
             ]
             criterion = criteria[0]
             if rule == "auto":
-                # Whitening also reveals components too weak for the fit at hand.
-                criterion = min(criterion, criteria.min(axis=0), key=first_minimum)
-        count = first_minimum(criterion) + 1
+                criterion = self._allowing_for_dependence(
+                    criteria, scores, len(columns)
+                )
+        count = (_first_near_minimum if rule == "auto" else first_minimum)(
+            criterion
+        ) + 1
         if rule == "auto" and len(design.covariates):
             count = self._confounded(rest, size, count)
         coef = self._nested_coef(self.gram, columns)[: len(design.covariates), -size:]
         return count, criterion, coef
+
+    def _allowing_for_dependence(
+        self, criteria: Floats, scores: Ints, k: int
+    ) -> Floats:
+        """Return the criterion that keeps, of plain BIC's choice, what is not chance.
+
+        A component is real if it also helps on whitened rows, or if its plain gain
+        survives division by what dependence inflates a chance gain by.
+        """
+        n, size = self.design.n_rows, len(scores)
+        price = bic_price(np.arange(1, size + 1), n, k - size, np.log(n))
+        errors = CORRELATIONS[criteria.min(axis=1).argmin()]
+        inflation = serial_inflation(errors * self.moments[1, scores, scores] / 2)
+        fit = criteria[0] - price
+        deflated = fit[0] + np.cumsum(np.diff(fit, prepend=fit[0]) / inflation) + price
+        real = max(deflated, criteria.min(axis=0), key=_first_near_minimum)
+        return np.asarray(min(real, criteria[0], key=_first_near_minimum))
 
     def _confounded(self, columns: Ints, size: int, count: int) -> int:
         """Raise the count to take in what predicts a covariate (double selection)."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .components import Folds, bic_price, first_minimum, training_gram
+from .components import Folds, bic_price, first_minimum, serial_inflation, training_gram
 from .design import Design
 from .least_squares import require_positive_definite
 from .scad_path import Descent, GramProblem, Path, Problem, WideProblem, partial_out
@@ -158,23 +158,19 @@ def _extended_bic(design: Design, problem: Problem, path: Path) -> Floats:
         fit = n * path.loss / (variance or 1)
     each = np.log(n) + np.log(max(len(problem.penalised), 1))
     price = bic_price(df, n, len(problem.fixed), each)
-    inflation = _serial_inflation(design, problem, path, first_minimum(fit + price))
+    inflation = _typical_inflation(design, problem, path, first_minimum(fit + price))
     return np.asarray(fit / inflation + price)
 
 
-def _serial_inflation(design: Design, problem: Problem, path: Path, at: int) -> float:
-    """Return how much more a typical covariate gains by chance than if independent.
-
-    For two unrelated AR(1) series that is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂).
-    """
+def _typical_inflation(design: Design, problem: Problem, path: Path, at: int) -> float:
+    """Return how much more a typical covariate gains by chance than if independent."""
     table = design.table
     residuals = table @ _residual_weights(design, path, at)
     squares = np.einsum("ij,ij->j", table, table)[problem.penalised]
     lagged = np.einsum("ij,ij->j", table[1:], table[:-1])[problem.penalised]
     errors = residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1)
     both = errors * lagged / (squares + (squares == 0))
-    typical = min(max(float(np.median(both)), 0), 0.95) if len(both) else 0
-    return (1 + typical) / (1 - typical)
+    return float(serial_inflation(np.median(both))) if len(both) else 1.0
 
 
 def _residual_weights(design: Design, path: Path, at: int) -> Floats:

@@ -94,7 +94,7 @@ class ComponentPathDisplay(_PathDisplay):
     """β and the criterion against a curve's number of components.
 
     Where β still moves, the components left out confound it. The choice of ``"auto"``
-    can therefore lie beyond the criterion's minimum.
+    can therefore lie beyond the criterion's minimum, or just short of it.
 
     Parameters
     ----------

@@ -8,6 +8,7 @@ factor gives the loss for every length of one coefficient's series.
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
+from ..components import serial_inflation
 from ..typing import Bools, Floats, Ints
 from .problem import Effect, Problem
 
@@ -183,7 +184,7 @@ def structure_of(problem: Problem, sizes: Ints) -> Ints:
     )
 
 
-def serial_inflation(series: Floats, linked: Bools | None = None) -> Floats:
+def score_inflation(series: Floats, linked: Bools | None = None) -> Floats:
     """Return (1 + ρ) / (1 - ρ) for each column whose lag-one ρ is clearly positive.
 
     Given ``linked``, of shape (n - 1,), only those pairs of rows count towards ρ.
@@ -192,8 +193,7 @@ def serial_inflation(series: Floats, linked: Bools | None = None) -> Floats:
     pairs = slice(None) if linked is None else np.flatnonzero(linked)
     power = np.maximum(np.einsum("ik,ik->k", series, series), 1e-300)
     rho = np.einsum("ik,ik->k", series[1:][pairs], series[:-1][pairs]) / power
-    rho = np.where(rho > np.sqrt(np.log(n) / n), np.minimum(rho, 0.95), 0)
-    return np.asarray((1 + rho) / (1 - rho))
+    return serial_inflation(rho * (rho > np.sqrt(np.log(n) / n)))
 
 
 def _null_variances(problem: Problem, residuals: Floats, active: Bools) -> Floats:
@@ -217,5 +217,5 @@ def _null_variances(problem: Problem, residuals: Floats, active: Bools) -> Float
     # Trends are judged mostly at the ends of the index, where noise may be larger.
     ends = np.sum(problem.basis[:, 1:3] ** 2, axis=1)[problem.bins.labels] / 2
     robust = np.maximum(np.mean(scores**2, axis=0), ends @ scores**2 / n)
-    variances = np.maximum(plain, robust) * serial_inflation(scores)
+    variances = np.maximum(plain, robust) * score_inflation(scores)
     return np.asarray(variances / information)

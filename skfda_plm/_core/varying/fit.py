@@ -10,7 +10,7 @@ from .criterion import (
     SeriesFits,
     StructureCriterion,
     calibrate,
-    serial_inflation,
+    score_inflation,
     structure_of,
 )
 from .local import KERNELS, LocalFit, fit_local
@@ -220,7 +220,7 @@ def _score_moments(problem: Problem, residuals: Floats) -> Floats:
     scores = problem.data[:, :-1] * residuals[:, None]
     # Where the index is time, a narrow window would take dependent errors for signal.
     same_bin = np.diff(problem.bins.labels) == 0
-    scores *= np.sqrt(serial_inflation(scores, same_bin))
+    scores *= np.sqrt(score_inflation(scores, same_bin))
     return problem.bins.moments(scores)
 
 

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from skfda_plm._core.varying.criterion import (
     SeriesFits,
     calibrate,
-    serial_inflation,
+    score_inflation,
     structure_of,
 )
 
@@ -40,7 +40,7 @@ def test_search_finds_the_minimum_over_all_sizes(small_problem):
     assert_array_equal(structure_of(problem, sizes), [2, 2, 1, 0])
 
 
-def test_serial_inflation_is_the_long_run_variance_ratio():
+def test_score_inflation_is_the_long_run_variance_ratio():
     noise = np.random.default_rng(0).normal(size=20_000)
     series = np.column_stack([noise, lfilter([1], [1, -0.6], noise)])
-    assert_allclose(serial_inflation(series), [1, 4], rtol=0.1)
+    assert_allclose(score_inflation(series), [1, 4], rtol=0.1)
