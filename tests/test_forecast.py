@@ -83,7 +83,7 @@ def test_new_rows_may_come_in_any_order_but_not_from_the_past():
     for stamp, message in (
         (frame.index[89], "after the last training row"),
         ("2021-05-15", "Saturday"),
-        ("2921-05-15", "too far"),
+        (np.datetime64("2921-05-15", "s"), "too far"),
         ("2021-05-17 00:00Z", "time zone"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -90,7 +90,7 @@ def fit_arma(
     periods : (n,) increasing period of each row.
     order : (p, q), or None to choose it by BIC.
     """
-    if not residuals.any():
+    if _is_exact(basis, residuals):
         return ArmaProcess(sigma2=0.0)
     likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
     if order is None:
@@ -103,7 +103,7 @@ def fit_arma(
 def fit_sieve(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
     """Approximate any linear process by an autoregression of order chosen by AIC."""
     n, k = basis.shape
-    if not residuals.any():
+    if _is_exact(basis, residuals):
         return ArmaProcess(sigma2=0.0)
     start = _best_autoregression(residuals, periods, n - k, penalty=SIEVE_PENALTY)
     if n > AMPLE_ROWS * k:
@@ -125,7 +125,7 @@ def angle_covariance_root(
         [process.with_angles(a).whiten(residuals, periods) for a in moved]
     )
     slopes = (slopes - white) / STEP
-    information, axes = np.linalg.eigh(slopes @ slopes.T / np.mean(white**2))
+    information, axes = np.linalg.eigh(slopes @ slopes.T / (np.mean(white**2) or 1))
     # An angle lies in a bounded range, however flat the likelihood is.
     return np.asarray((axes / np.sqrt(np.maximum(information, 4))).T)
 
@@ -150,6 +150,12 @@ def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floa
             backward[:-1] - partial * forward[:-1],
         )
     return partials
+
+
+def _is_exact(basis: Floats, residuals: Floats) -> bool:
+    """Return whether the residuals are zero, or a rounding of the coefficients."""
+    explained = residuals @ basis
+    return bool(explained @ explained >= (1 - 1e-10) * (residuals @ residuals))
 
 
 def _autoregression(partials: Floats) -> ArmaProcess:

@@ -107,7 +107,9 @@ def examine(
             unit, applied.whiten(basis, periods), periods, lags, model_df
         ),
         "durbin_watson": _durbin_watson(unit, periods),
-        "unit_root": _unit_root(residuals / residuals.std(), process),
+        "unit_root": _unit_root(
+            (residuals - residuals.mean()) / residuals.std(), process
+        ),
         "arch": _lagrange_multiplier(
             innovations**2, np.ones((n, 1)), periods, min(lags, 5), 0
         ),
@@ -242,7 +244,7 @@ def _unit_root(values: Floats, process: ArmaProcess) -> Test:
     p, q = process.order
     lags = min(max(p - 1, 0) + 2 * q, len(values) // 2 - 4)
     windows = np.lib.stride_tricks.sliding_window_view(values, lags + 2)
-    if np.linalg.matrix_rank(windows - windows.mean(axis=0), rtol=1e-7) < lags + 2:
+    if np.linalg.matrix_rank(windows - windows.mean(axis=0), tol=1e-6) < lags + 2:
         return NO_EVIDENCE  # The series follows an exact recursion.
     result = adfuller(values, lags, autolag=None, result_object=True)
     return Test(float(result.statistic), 0, float(result.pvalue))

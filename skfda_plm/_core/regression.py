@@ -172,6 +172,8 @@ def fit_errors(design: Design, order: tuple[int, int] | Literal["auto"]) -> Arma
             f"error_order={order} is too large for {design.n_rows} rows and "
             f"{len(fit.coef)} regressors; p + q can be at most {room // 2}."
         )
+    if np.abs(fit.residuals).max() <= 1e-13 * np.abs(design.target).max():
+        return ArmaProcess(sigma2=0.0)  # Rounding has no process worth fitting.
     basis = design.regressors @ fit.root_inverse
     wanted = None if order == "auto" else order
     return fit_arma(basis, fit.residuals, design.periods, wanted)

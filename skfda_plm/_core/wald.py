@@ -17,7 +17,8 @@ def wald_statistic(
     the squared t statistic, and for a plain covariance the usual F.
     """
     working = matrix @ covariance.working @ matrix.T
-    if not working.diagonal().all():
+    estimated = np.sum(matrix @ covariance.matrix * matrix)
+    if estimated <= 0 or not working.diagonal().all():  # The fit is exact here.
         return np.inf if distance.any() else 0.0, len(matrix), covariance.df.min()
     scale = np.sqrt(working.diagonal())
     matrix, distance = matrix / scale[:, None], distance / scale
