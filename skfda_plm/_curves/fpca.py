@@ -72,9 +72,9 @@ class AlignedFPCA(FPCA):
         Their number.
     mean_ : FData
         The mean curve.
-    explained_variance_, singular_values_ : ndarray of shape (n_components_,)
+    explained_variance_, singular_values_ : ndarray of shape (n_components,)
         As in scikit-fda.
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         The share of the curves' variance that each score explains. Under a roughness
         penalty scikit-fda reports a share of the smoothed variance, which is larger.
 
@@ -110,7 +110,7 @@ class AlignedFPCA(FPCA):
         return self._fit(read_curve(X, "X"), "X", exactly=True)
 
     def transform(self, X: FData, y: object = None) -> Floats:
-        """Return the scores, of shape (n_samples, n_components_)."""
+        """Return the scores, of shape (n_samples, n_components)."""
         check_is_fitted(self, "components_")
         scores = self._scores(read_curve(X, "X"), "X")
         return scores - self._mean_scores if self.centering else scores
