@@ -97,10 +97,11 @@ def main():
     options = parser(__doc__, draws=1000)
     options.add_argument("--rows", type=int, nargs="+", default=[200, 50])
     options.add_argument("--errors", nargs="+", default=list(ERRORS), choices=ERRORS)
+    options.add_argument("--fits", nargs="+", default=list(FITS), choices=FITS)
     options = options.parse_args()
     keys = ["errors", "persistence"]
     for n in options.rows:
-        for fit in FITS:
+        for fit in options.fits:
             cells = [
                 {"n": n, "errors": errors, "persistence": persistence, "fit": fit}
                 for errors in options.errors

@@ -12,7 +12,7 @@ import numpy as np
 from skfda_plm.datasets import make_partially_linear
 
 R_SCRIPT = Path(__file__).with_name("speed.R")
-R_TIME_LIMIT = 60
+R_TIME_LIMIT = 30
 
 
 def noisy_data(n, p, d=2, seed=0, **parameters):

@@ -204,6 +204,16 @@ def _screen(
     return _Likelihood(residuals[:, None], periods).maximise(start, 0.05)
 
 
+def _price(process: ArmaProcess) -> float:
+    """Return the number of parameters, and more for what residuals suggest by chance.
+
+    A moving average near a unit root claims that some frequency has no noise, and GLS
+    would then stake everything on it.
+    """
+    near_unit_root = np.any(np.abs(np.sin(process.angles[process.order[0] :])) > 0.9)
+    return float(sum(process.order) + 0.5 * (not process.is_white) + near_unit_root)
+
+
 def _choose_order(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
     n, k = basis.shape
     sieve = fit_sieve(basis, residuals, periods)
@@ -220,9 +230,7 @@ def _choose_order(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProces
             for o in sorted(orders)
             if 5 * sum(o) <= n - k
         )
-        scored = (
-            (deviance + sum(fit.order) * np.log(n), fit) for fit, deviance in fits
-        )
+        scored = ((deviance + _price(fit) * np.log(n), fit) for fit, deviance in fits)
         return min(scored, key=itemgetter(0), default=(np.inf, sieve))
 
     first = best({longest, *SIMPLE_ORDERS})

@@ -91,6 +91,8 @@ def fit_regression(
             white = design.whitened(process)
             if round_ < MAX_ROUNDS:
                 counts, paths = components(white)
+            if round_ == MAX_ROUNDS - 1:  # Still going round: settle for the fewer.
+                counts = list(map(min, counts, fitted_on[0]))
         penalised = None
         if scad is None:
             coef = least_squares(white.keep(support, counts)).coef
