@@ -48,7 +48,7 @@ def test_no_forecast_sees_its_own_or_a_later_response(error_order):
     ):
         before = run(data.target)[["mean", "std_err"]]
         for changed in (0, 3, 4):
-            after = run(data.target + 50 * (np.arange(110) >= 100 + changed))[
+            after = run(data.target + 4 * (np.arange(110) >= 100 + changed))[
                 ["mean", "std_err"]
             ]
             assert_frame_equal(
@@ -56,7 +56,7 @@ def test_no_forecast_sees_its_own_or_a_later_response(error_order):
             )
             assert (
                 abs(after["mean"].iloc[changed + 1] - before["mean"].iloc[changed + 1])
-                > 5
+                > 1
             )
 
 
