@@ -83,11 +83,11 @@ def test_new_rows_may_come_in_any_order_but_not_from_the_past():
     for stamp, message in (
         (frame.index[89], "after the last training row"),
         ("2021-05-15", "Saturday"),
-        (np.datetime64("2921-05-15", "s"), "too far"),
+        ("2921-05-15", "too far"),
         ("2021-05-17 00:00Z", "time zone"),
     ):
         with pytest.raises(ValueError, match=message):
-            model.forecast(dated(frame[:1], pd.DatetimeIndex([stamp])))
+            model.forecast(dated(frame[:1], pd.date_range(stamp, periods=1, unit="s")))
 
 
 def test_backtest_is_a_loop_of_fits(capsys):
