@@ -141,6 +141,11 @@ class ArmaProcess:
         return np.convolve(two_sided, np.correlate(ma, ma, "full"), "valid")
 
 
+def has_gaps(periods: Ints) -> bool:
+    """Return whether any period between the first and the last has no row."""
+    return bool(periods[-1] - periods[0] >= len(periods))
+
+
 def _polynomial(angles: Floats) -> Floats:
     if not len(angles):
         return np.zeros(0)

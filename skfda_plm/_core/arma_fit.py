@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 from scipy.optimize import minimize
 
-from .arma import ArmaProcess
+from .arma import ArmaProcess, has_gaps
 from .typing import Floats, Ints
 
 MAX_ANGLE = float(np.arcsin(0.9999))
@@ -134,10 +134,10 @@ def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floa
     """Return Burg's estimates, from the stretches of consecutive periods."""
     forward, backward, starts = values[1:], values[:-1], periods[:-1]
     ends = periods[1:]
-    has_gaps = periods[-1] - periods[0] >= len(periods)
+    gapped = has_gaps(periods)
     partials, floor = np.zeros(n_lags), 1e-20 * (values @ values)
     for lag in range(1, n_lags + 1):
-        if has_gaps:
+        if gapped:
             whole = ends - starts == lag
             forward, backward = forward * whole, backward * whole
             starts, ends = starts[:-1], ends[1:]
@@ -172,7 +172,7 @@ def _best_autoregression(
     partials = partial_autocorrelations(residuals, periods, max_order)
     lags = np.arange(1, max_order + 1)
     n_pairs = len(periods) - lags
-    if periods[-1] - periods[0] >= len(periods):
+    if has_gaps(periods):
         n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
     # An estimate from a handful of pairs can be near 1 by chance.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arma import ArmaProcess
+from .arma import ArmaProcess, has_gaps
 from .arma_fit import AMPLE_ROWS, STEP, angle_covariance_root, fit_sieve
 from .blocks import submatrix
 from .typing import Floats, Ints
@@ -115,7 +115,7 @@ def robust_covariance(
 
 def _window_sums(values: Floats, periods: Ints, lags: int) -> Floats:
     """Return the sum of the rows in every window of ``lags + 1`` periods."""
-    if periods[-1] - periods[0] >= len(periods):
+    if has_gaps(periods):
         rows = np.cumsum(np.diff(periods, prepend=periods[0]).clip(max=lags + 1))
         values, observed = np.zeros((rows[-1] + 1, values.shape[1])), values
         values[rows] = observed

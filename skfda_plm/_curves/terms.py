@@ -88,7 +88,7 @@ def decompose(
     *,
     template: FPCA | None = None,
     n_scalars: int,
-    n_reserved: int | None = None,
+    n_reserved: int,
     depth: int = MAX_CANDIDATES,
 ) -> dict[str, Candidate]:
     """Fit each curve's principal components.
@@ -109,10 +109,10 @@ def decompose(
     parameters: dict[str, Any] = {
         name: getattr(template, name, None) for name in inherited
     }
-    spare = len(rows) - max(n_reserved or 0, n_scalars)
+    spare = len(rows) - max(n_reserved, n_scalars)
     # A search needs some rows for each column that it tries.
     limit = max(1, min(depth, spare // (2 + len(wanted))))
-    room = len(rows) - 1 - n_scalars - len(wanted) + 1
+    room = len(rows) - n_scalars - len(wanted)
 
     candidates = {}
     for name, curves in rows.curves.items():
