@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import SeriesRegressor
 from ._core.bands import t_quantile
-from ._core.design import Design
 from ._core.diagnostics import Findings, examine
 from ._core.forecast import forecast
+from ._core.pool import Pool
 from ._core.regression import ErrorOrder, Regression, fit_regression
 from ._core.runtime import single_thread
 from ._core.scad_path import Descent
@@ -28,7 +28,6 @@ from ._curves.terms import (
     integrals,
     only_term,
     scores,
-    search_depths,
 )
 from ._inputs.covariates import Encoding
 from ._inputs.frame import Rows, read_rows, read_target
@@ -181,22 +180,18 @@ class PartiallyLinearFunctionalRegression(SeriesRegressor):
         if error_order is not None:
             timeline.require_series("GLS")
 
-        for depth in search_depths(len(rows)):
-            candidates = self._decompose(rows, len(encoding.names), scad, depth)
-            design = Design.assemble(
-                scalars,
-                encoding.names,
-                scores(candidates, rows),
-                target,
-                fit_intercept=bool(self.fit_intercept),
-                order=timeline.order,
-                periods=timeline.periods,
-                noise=noise,
-            )
-            fit = self._solve(design, candidates, scad, error_order, timeline)
-            counts = map(len, fit.design.scores)
-            if not any(map(Candidate.is_short, candidates.values(), counts)):
-                break
+        candidates = self._decompose(rows, len(encoding.names), scad)
+        pool = Pool(
+            scalars,
+            encoding.names,
+            {name: candidate.scores for name, candidate in candidates.items()},
+            target,
+            bool(self.fit_intercept),
+            timeline.order,
+            timeline.periods,
+            noise,
+        )
+        fit = self._solve(pool, candidates, scad, error_order, timeline)
 
         set_fitted(
             self,
@@ -323,7 +318,7 @@ class PartiallyLinearFunctionalRegression(SeriesRegressor):
 
     def _solve(
         self,
-        design: Design,
+        pool: Pool,
         candidates: dict[str, Candidate],
         scad: Scad | None,
         error_order: ErrorOrder,
@@ -333,7 +328,7 @@ class PartiallyLinearFunctionalRegression(SeriesRegressor):
         validates = "cv" in rules or (scad is not None and scad.alpha == "cv")
         folds = timeline.folds(self.cv) if validates else ()
         with single_thread():
-            fit = fit_regression(design, rules, scad, error_order, folds)
+            fit = fit_regression(pool, rules, scad, error_order, folds)
         if fit.scad is not None and not fit.scad.converged:
             warnings.warn(
                 f"SCAD did not converge in max_iter={self.max_iter} sweeps at some "
@@ -343,16 +338,13 @@ class PartiallyLinearFunctionalRegression(SeriesRegressor):
             )
         return fit
 
-    def _decompose(
-        self, rows: Rows, d: int, scad: Scad | None, depth: int
-    ) -> dict[str, Candidate]:
+    def _decompose(self, rows: Rows, d: int, scad: Scad | None) -> dict[str, Candidate]:
         return decompose(
             rows,
             self.n_components,
             template=self.fpca,
             n_scalars=self.fit_intercept + (d if scad is None else len(scad.kept)),
             n_reserved=min(d + 1, len(rows) // 3),
-            depth=depth,
         )
 
     def _read(self, X: Any, covariates: Any) -> Rows:

@@ -8,9 +8,10 @@ from skfda.preprocessing.dim_reduction import FPCA
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import SeriesRegressor
+from ._core.blocks import product
 from ._core.components import ComponentPath
-from ._core.design import Design
 from ._core.diagnostics import Findings, examine
+from ._core.pool import Pool
 from ._core.runtime import single_thread
 from ._core.typing import Floats
 from ._core.uncertainty import CovarianceType
@@ -180,12 +181,15 @@ class VaryingCoefficientRegression(SeriesRegressor):
             n_scalars=len(layout.intercept) + n_sure,
             n_reserved=min(len(layout.names) + 1, len(rows) // 3),
         )
-        all_scores = scores(candidates, rows)
         counts, paths = _choose_components(
-            candidates, all_scores, layout, index, scalars, target, timeline
+            candidates, layout, index, scalars, target, timeline
         )
         layout = layout.with_scores(dict(zip(candidates, counts, strict=True)))
-        columns = layout.stack(scalars, all_scores)
+        kept = {
+            name: product(c.scores.values, c.scores.projection[:, :count])
+            for (name, c), count in zip(candidates.items(), counts, strict=True)
+        }
+        columns = layout.stack(scalars, kept)
         layout.check_size(len(rows), n_sure)
 
         order = timeline.order
@@ -348,7 +352,6 @@ def _fixed(value: float | str) -> float | None:
 
 def _choose_components(
     candidates: dict[str, Candidate],
-    all_scores: dict[str, Floats],
     layout: Layout,
     index: Floats,
     scalars: Floats,
@@ -357,16 +360,16 @@ def _choose_components(
 ) -> tuple[list[int], list[ComponentPath | None]]:
     if not candidates:
         return [], []
-    design = Design.assemble(
+    pool = Pool(
         scalars,
         layout.names,
-        all_scores,
+        {name: candidate.scores for name, candidate in candidates.items()},
         target,
-        fit_intercept=bool(len(layout.intercept)),
-        order=timeline.order,
-        periods=timeline.periods,
+        bool(len(layout.intercept)),
+        timeline.order,
+        timeline.periods,
     )
     rules = [candidate.rule for candidate in candidates.values()]
     folds = timeline.folds(min(10, len(target))) if "cv" in rules else ()
     with single_thread():
-        return choose_beside_varying(design, index[timeline.order], rules, folds)
+        return choose_beside_varying(pool, index, rules, folds)

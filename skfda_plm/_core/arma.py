@@ -1,10 +1,12 @@
 """A stationary, invertible ARMA process and its covariance as a filter."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
+from .runtime import for_compiled
 from .typing import Floats, Ints
 
 
@@ -76,11 +78,16 @@ class ArmaProcess:
         """Return the process of the same order with other parameters."""
         return type(self)(self.order, self.sigma2, angles)
 
-    def innovations(self, values: Floats, periods: Ints) -> tuple[Floats, Floats]:
-        """Return standardised prediction errors of the columns, and their scale."""
+    def innovations(
+        self, blocks: Iterable[Floats], periods: Ints
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield standardised prediction errors and their scales, block by block.
+
+        The blocks are consecutive rows of a table that need not exist as a whole.
+        """
         if self.is_white:
-            return values, np.ones(len(values))
-        return self._filter(values, periods, len(values), False)
+            return ((block, np.ones(len(block))) for block in blocks)
+        return self._filter(blocks, periods, len(periods), False)
 
     def predict(
         self, values: Floats, periods: Ints, first_new: int, one_step: bool
@@ -89,12 +96,27 @@ class ArmaProcess:
 
         They use the rows before ``first_new``, or with ``one_step`` all earlier rows.
         """
-        predicted, scales = self._filter(values, periods, first_new, one_step)
+        predicted, scales = next(self._filter([values], periods, first_new, one_step))
         return predicted[first_new:], scales[first_new:]
 
     def whiten(self, values: Floats, periods: Ints) -> Floats:
         """Return L⁻¹ values, where the rows' covariance is σ² LL'."""
-        return self.innovations(values, periods)[0]
+        return next(self.innovations([values], periods))[0]
+
+    def loadings(self, weights: Floats, periods: Ints) -> Floats:
+        """Return L' weights: what weights (n, k) on the errors put on innovations."""
+        p, q = self.order
+        if q or not p or has_gaps(periods):
+            return self.whiten(self.covariance_times(weights, periods), periods)
+        from .autoregression import pass_back
+
+        loadings = np.array(weights, np.float64, order="C")
+        pass_back(loadings, self.ar)
+        # The first p rows have a shorter past, and so larger innovations.
+        for row in range(p - 1, 0, -1):
+            pass_back(loadings[: row + 1], _polynomial(self.angles[:row]))
+        loadings[:p] /= np.abs(np.cos(self.angles[::-1])).cumprod()[::-1, None]
+        return loadings
 
     def covariance_times(self, values: Floats, periods: Ints) -> Floats:
         """Return LL' values in linear time, for ``values`` of shape (n, k)."""
@@ -117,22 +139,28 @@ class ArmaProcess:
         return np.asarray(product[:, rows].T)
 
     def _filter(
-        self, values: Floats, periods: Ints, first_new: int, learn: bool
-    ) -> tuple[Floats, Floats]:
+        self, blocks: Iterable[Floats], periods: Ints, first_new: int, learn: bool
+    ) -> Iterator[tuple[Floats, Floats]]:
         from .kalman import innovations
 
-        # One memory layout, so that the loop is compiled once.
-        columns = np.require(values.reshape(len(values), -1), np.float64, ("C", "W"))
-        periods = np.require(periods, np.int64, ("C", "W"))
-        partials, p = np.sin(self.angles), self.order[0]
-        result, scales = innovations(partials, p, periods, columns, first_new, learn)
-        return result.reshape(values.shape), scales
+        (p, q), partials, start = self.order, np.sin(self.angles), 0
+        size, periods = max(p, q + 1), for_compiled(periods, np.int64)
+        for block in blocks:
+            columns = for_compiled(block.reshape(len(block), -1), np.float64)
+            if not start:
+                state = np.zeros((size, columns.shape[1])), np.zeros((size, size))
+            out, new = np.empty(columns.shape), first_new - start
+            scales = innovations(
+                partials, p, periods, start, columns, *state, out, new, learn
+            )
+            start += len(block)
+            yield out.reshape(block.shape), scales
 
     def _autocovariance(self, n_lags: int) -> Floats:
         """Return autocovariances for unit innovations."""
         if self.is_white:
             return np.eye(1, n_lags).ravel()
-        from .kalman import levinson
+        from .autoregression import levinson
 
         p, q = self.order
         pure = levinson(np.sin(self.angles[:p]), max(p, n_lags + q))[1][: n_lags + q]
@@ -149,6 +177,6 @@ def has_gaps(periods: Ints) -> bool:
 def _polynomial(angles: Floats) -> Floats:
     if not len(angles):
         return np.zeros(0)
-    from .kalman import levinson
+    from .autoregression import levinson
 
     return levinson(np.sin(angles), len(angles))[0]

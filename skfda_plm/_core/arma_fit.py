@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .arma import ArmaProcess, has_gaps
+from .blocks import row_blocks
 from .typing import Floats, Ints
 
 MAX_ANGLE = float(np.arcsin(0.9999))
@@ -36,6 +37,22 @@ class _Likelihood:
         """A deviance worse than that of independent errors."""
         return self.deviance(ArmaProcess())[0] + len(self.table)
 
+    @cached_property
+    def blocks(self) -> list[Floats]:
+        """The table's rows, so that no whitened copy of them all is needed."""
+        n, k = self.table.shape
+        return [self.table[rows] for rows in row_blocks(n, 4 * k, k)]
+
+    def whitened_gram(self, process: ArmaProcess) -> tuple[Floats, float]:
+        """Return the whitened table's Gram matrix, and the log determinant of L."""
+        k = self.table.shape[1]
+        gram, log_scales = np.zeros((k, k)), 0.0
+        for white, scales in process.innovations(self.blocks, self.periods):
+            gram += white.T @ white
+            log_scales += np.log(scales).sum()
+        gram.flat[:: k + 1] *= 1 + 1e-13  # Stays positive definite at a unit root.
+        return gram, log_scales
+
     def deviance(self, process: ArmaProcess) -> tuple[float, float]:
         """Return -2 log likelihood up to a constant, and the σ² that minimises it."""
         # Several roots near 1 at once are past what the filter can resolve.
@@ -44,13 +61,11 @@ class _Likelihood:
         )
         if excess > 0:
             return self.ceiling + len(self.table) * excess, 1.0
-        white, scales = process.innovations(self.table, self.periods)
-        n, k = white.shape
-        gram = white.T @ white
-        gram.flat[:: k + 1] *= 1 + 1e-13  # Stays positive definite at a unit root.
+        n, k = self.table.shape
+        gram, log_scales = self.whitened_gram(process)
         logs = np.log(np.linalg.cholesky(gram).diagonal())
         df = n - k + 1
-        deviance = 2 * (logs.sum() + (df - 1) * logs[-1] + np.log(scales).sum())
+        deviance = 2 * (logs.sum() + (df - 1) * logs[-1] + log_scales)
         return deviance, np.exp(2 * logs[-1]) / df
 
     def maximise(self, start: ArmaProcess, tol: float) -> tuple[ArmaProcess, float]:
@@ -79,22 +94,23 @@ class _Likelihood:
 
 
 def fit_arma(
-    basis: Floats, residuals: Floats, periods: Ints, order: tuple[int, int] | None
+    table: Floats, periods: Ints, order: tuple[int, int] | None
 ) -> ArmaProcess:
     """Fit ARMA errors by restricted maximum likelihood.
 
     Parameters
     ----------
-    basis : (n, k) orthonormal basis of the regressors; k may be 0.
-    residuals : (n,) least squares residuals.
+    table : (n, k + 1) an orthonormal basis of the regressors, then the least squares
+        residuals; k may be 0.
     periods : (n,) increasing period of each row.
     order : (p, q), or None to choose it by BIC.
     """
+    basis, residuals = table[:, :-1], table[:, -1]
     if _is_exact(basis, residuals):
         return ArmaProcess(sigma2=0.0)
-    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
+    likelihood = _Likelihood(table, periods)
     if order is None:
-        start = _choose_order(basis, residuals, periods)
+        start = _choose_order(likelihood)
     else:
         start = _screen(residuals, periods, order)[0]
     return likelihood.maximise(start, 1e-4)[0]
@@ -132,23 +148,17 @@ def angle_covariance_root(
 
 def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floats:
     """Return Burg's estimates, from the stretches of consecutive periods."""
-    forward, backward, starts = values[1:], values[:-1], periods[:-1]
-    ends = periods[1:]
+    from .autoregression import burg_step
+
+    forward, backward = values.copy(), values.copy()
     gapped = has_gaps(periods)
-    partials, floor = np.zeros(n_lags), 1e-20 * (values @ values)
+    partials, floor = np.zeros(n_lags), 1e-20 * float(values @ values)
     for lag in range(1, n_lags + 1):
+        forward, backward = forward[1:], backward[:-1]
         if gapped:
-            whole = ends - starts == lag
+            whole = periods[lag:] - periods[:-lag] == lag
             forward, backward = forward * whole, backward * whole
-            starts, ends = starts[:-1], ends[1:]
-        energy = forward @ forward + backward @ backward
-        if energy <= floor:
-            break
-        partial = partials[lag - 1] = 2 * (forward @ backward) / energy
-        forward, backward = (
-            forward[1:] - partial * backward[1:],
-            backward[:-1] - partial * forward[:-1],
-        )
+        partials[lag - 1] = burg_step(forward, backward, floor)
     return partials
 
 
@@ -214,14 +224,15 @@ def _price(process: ArmaProcess) -> float:
     return float(sum(process.order) + 0.5 * (not process.is_white) + near_unit_root)
 
 
-def _choose_order(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
-    n, k = basis.shape
-    sieve = fit_sieve(basis, residuals, periods)
+def _choose_order(likelihood: _Likelihood) -> ArmaProcess:
+    table, periods = likelihood.table, likelihood.periods
+    n, k = len(table), table.shape[1] - 1
+    sieve = fit_sieve(table[:, :-1], table[:, -1], periods)
     if sieve.is_white:
         return sieve
     # Residuals of a first GLS fit: least squares leaves its own error in them.
-    white = sieve.whiten(np.column_stack([basis, residuals]), periods)
-    residuals = residuals - basis @ np.linalg.lstsq(white[:, :-1], white[:, -1])[0]
+    gram = likelihood.whitened_gram(sieve)[0]
+    residuals = table @ np.append(-np.linalg.solve(gram[:k, :k], gram[:k, k]), 1)
     longest = _best_autoregression(residuals, periods, n - k, np.log(n)).order
 
     def best(orders: set[tuple[int, int]]) -> tuple[float, ArmaProcess]:

@@ -1,12 +1,14 @@
 """Conditional expectations of the missing points of curves."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from .blocks import row_blocks
+from .blocks import SomeRows, column_means, row_blocks
 from .eigen import Spectrum, lag_sums, principal_components
-from .typing import Bools, Floats
+from .filled import Filled, Gaps
+from .typing import Floats, Ints, Matrix
 
 # A fit keeps at least the fewest factors, for the gaps of curves yet to come.
 FEWEST_FACTORS = 8
@@ -48,77 +50,134 @@ class CurveModel:
         correlation = min(max(lagged / squares, 0), 0.999)
         return cls(mean, factors.T, WIDENING * squares / p, correlation)
 
-    def complete(self, values: Floats) -> Floats:
-        """Return a copy with each NaN replaced by its conditional expectation."""
-        filled = np.array(values, dtype=np.float64)
-        incomplete = np.flatnonzero(np.isnan(filled).any(axis=1))
-        for block in row_blocks(len(incomplete), self.loadings.size):
-            rows = incomplete[block]
-            missing = np.isnan(filled[rows])
-            expected = self._expected(np.nan_to_num(filled[rows] - self.mean), missing)
-            filled[rows] = np.where(missing, self.mean + expected, filled[rows])
+    def complete(self, values: Matrix) -> Filled:
+        """Return the curves with each NaN replaced by its conditional expectation."""
+        filled = Filled(values)
+        self.refill(filled)
         return filled
 
-    def _expected(self, centred: Floats, missing: Bools) -> Floats:
-        """Return the expected curves, given their points that are not missing."""
-        n, p = centred.shape
-        k, points = self.loadings.shape[1], np.arange(p)
-        # The nearest observed point on each side, and its correlation with this one.
-        left = np.maximum.accumulate(np.where(missing, -1, points), axis=1)
-        left = np.column_stack([np.full(n, -1), left[:, :-1]])
-        right = np.minimum.accumulate(np.where(missing, p, points)[:, ::-1], axis=1)[
-            :, ::-1
-        ]
-        powers = self.correlation ** np.arange(p + 1)
-        before = powers[points - left] * (left >= 0)
-        after = powers[right - points] * (right < p) * missing
-        right = right.clip(max=p - 1)
+    def refill(self, curves: Filled) -> float:
+        """Set the fills to their expectations; return their mean squared change."""
+        p, k = self.loadings.shape
+        points = np.arange(p)
+        steps = self._steps(
+            self.loadings, self.loadings[points - 1], points - 1, points
+        )
+        rule = partial(self._expected, steps, steps.T @ steps)
+        return curves.refill(
+            rule, p + k * (k + min(curves.n_missing.max(), p // 2)) // 2
+        )
 
-        scale = ~missing / np.sqrt(1 - before**2)
-        design = self.loadings[left] * -before[..., None]
-        design += self.loadings
-        design *= scale[..., None]
-        seen = (centred - before * np.take_along_axis(centred, left, 1)) * scale
-        gram, cross = design.mT @ design, design.mT @ seen[..., None]
-        noise = np.full(n, self.noise)
-        # A curve that the factors fit badly gets its own, larger noise.
-        for _ in range(2):
-            factors = np.linalg.solve(gram + noise[:, None, None] * np.eye(k), cross)
-            misfit = np.sum((seen - (design @ factors)[..., 0]) ** 2, axis=1)
-            noise = np.maximum(
-                noise, misfit / np.maximum(p - missing.sum(axis=1) - k, 1)
-            )
+    def _link(self, left: Ints, right: Ints) -> Floats:
+        """Return the rest's correlation between points; 0 if one is off the grid."""
+        powers = self.correlation ** np.arange(len(self.mean) + 2)
+        return np.asarray(powers[right - left] * (left >= 0) * (right < len(self.mean)))
 
-        smooth = factors[..., 0] @ self.loadings.T
+    def _steps(self, now: Floats, before: Floats, left: Ints, right: Ints) -> Floats:
+        """Return standardised innovations at the points ``right``, given ``left``."""
+        link = self._link(left, right)[:, None]
+        return np.asarray((now - link * before) / np.sqrt(1 - link**2))
+
+    def _expected(
+        self, steps: Floats, whole: Floats, block: Floats, gaps: Gaps
+    ) -> Floats:
+        """Return the missing points' expectations, given the curves' other points.
+
+        ``steps`` are the innovations of the loadings along the grid, and ``whole`` is
+        their Gram matrix.
+        """
+        p = len(self.mean)
+        centred = block - self.mean
+        centred[gaps.missing] = 0
+        factors = self._factors(steps, whole, centred, gaps)
+        smooth = factors @ self.loadings.T
         rest = centred - smooth
-        bridge = before * (1 - after**2) * np.take_along_axis(rest, left, 1)
-        bridge += after * (1 - before**2) * np.take_along_axis(rest, right, 1)
-        return np.asarray(smooth + bridge / (1 - (before * after) ** 2))
+        rows, left, right = (a[gaps.runs] for a in (gaps.rows, gaps.left, gaps.right))
+        before, after = self._link(left, gaps.points), self._link(gaps.points, right)
+        bridge = before * (1 - after**2) * rest[rows, left]
+        bridge += after * (1 - before**2) * rest[rows, right % p]
+        bridge /= 1 - (before * after) ** 2
+        return np.asarray(self.mean[gaps.points] + smooth[gaps.missing] + bridge)
+
+    def _factors(
+        self, steps: Floats, whole: Floats, centred: Floats, gaps: Gaps
+    ) -> Floats:
+        """Return each curve's expected factors, by regression on its innovations.
+
+        Most of them are steps from one point to the next, which all curves share. The
+        others are jumps over a gap.
+        """
+        (n, p), k = centred.shape, len(whole)
+        stepped = ~gaps.missing
+        stepped[:, 1:] &= ~gaps.missing[:, :-1]
+        seen = centred.copy()
+        seen[:, 1:] -= self.correlation * centred[:, :-1]
+        seen[:, 1:] /= np.sqrt(1 - self.correlation**2)
+        seen *= stepped
+
+        # Add up the steps that a curve has, or take off those it lacks if fewer.
+        sparse = 2 * np.count_nonzero(stepped, axis=1) < p
+        rows, points = np.divmod(np.flatnonzero(stepped == sparse[:, None]), p)
+        listed = _by_curve(steps[points], rows, n)
+        gram = listed.mT @ listed
+        np.subtract(whole, gram, out=gram, where=~sparse[:, None, None])
+
+        lands = gaps.right < p
+        rows, left, right = gaps.rows[lands], gaps.left[lands], gaps.right[lands]
+        now, before = (
+            np.column_stack([self.loadings[at], centred[rows, at]])
+            for at in (right, left)
+        )
+        jumps = _by_curve(self._steps(now, before, left, right), rows, n)
+        products = jumps.mT @ jumps
+        gram += products[:, :k, :k]
+        cross = (seen @ steps + products[:, k, :k])[..., None]
+
+        identity = np.eye(k)
+        factors = np.linalg.solve(gram + self.noise * identity, cross)
+        seen -= factors[..., 0] @ steps.T * stepped
+        missed = jumps[..., k] - (jumps[..., :k] @ factors)[..., 0]
+        misfit = np.einsum("ij,ij->i", seen, seen) + np.sum(missed**2, axis=1)
+        noise = misfit / np.maximum(p - np.count_nonzero(gaps.missing, axis=1) - k, 1)
+        # A curve that the factors fit badly gets its own, larger noise.
+        odd = noise > self.noise
+        ridge = noise[odd, None, None] * identity
+        factors[odd] = np.linalg.solve(gram[odd] + ridge, cross[odd])
+        return np.asarray(factors[..., 0])
 
 
-def fit_incomplete(values: Floats, grid: Floats) -> CurveModel:
+def _by_curve(entries: Floats, rows: Ints, n: int) -> Floats:
+    """Return (n, most, k): the entries of each of the sorted rows, then zeros."""
+    counts = np.bincount(rows, minlength=n)
+    padded = np.zeros((n, counts.max(), entries.shape[1]))
+    padded[rows, np.arange(len(rows)) - (counts.cumsum() - counts)[rows]] = entries
+    return padded
+
+
+def fit_incomplete(values: Floats, grid: Floats) -> tuple[CurveModel, Filled]:
     """Estimate the model from the observed points, by filling and refitting in turn."""
-    missing, ones = np.isnan(values), np.ones(len(grid))
+    filled, ones = Filled(values), np.ones(len(grid))
 
-    def fitted(curves: Floats, count: int) -> tuple[CurveModel, Spectrum]:
-        mean = curves.mean(axis=0, dtype=np.float64)
+    def fitted(curves: Matrix, count: int) -> tuple[CurveModel, Spectrum]:
+        mean = column_means(curves)
         spectrum = principal_components(curves, mean, ones, count).above(0)
-        return CurveModel.from_spectrum(mean, spectrum, len(curves)), spectrum
+        return CurveModel.from_spectrum(mean, spectrum, curves.shape[0]), spectrum
 
     # Smoothed curves lie in a subspace, which a few complete ones give exactly.
-    whole = values[~missing.any(axis=1)]
-    if len(whole) >= max(len(values) // 4, 2):
+    whole = SomeRows(values, np.flatnonzero(filled.n_missing == 0))
+    if whole.shape[0] >= max(len(values) // 4, 2):
         model, spectrum = fitted(whole, MAX_RANK)
         if _spans(spectrum, *whole.shape):
-            return model
+            model.refill(filled)
+            return model, filled
 
-    filled = _interpolated(values, missing, grid)
+    start = partial(_interpolated, grid, _observed_mean(values, grid))
+    filled.refill(start, len(grid))
     for _ in range(MAX_ITER):
         model, _ = fitted(filled, N_FACTORS)
-        previous, filled = filled, model.complete(values)
-        if np.mean((filled - previous)[missing] ** 2) <= 0.1 * model.noise / WIDENING:
+        if model.refill(filled) <= 0.1 * model.noise / WIDENING:
             break
-    return model
+    return model, filled
 
 
 def _spans(spectrum: Spectrum, n: int, p: int) -> bool:
@@ -130,13 +189,22 @@ def _spans(spectrum: Spectrum, n: int, p: int) -> bool:
     )
 
 
-def _interpolated(values: Floats, missing: Bools, grid: Floats) -> Floats:
+def _observed_mean(values: Floats, grid: Floats) -> Floats:
+    """Return the mean curve, interpolated at points that no curve has."""
+    sums, counts = np.zeros((2, len(grid)))
+    for rows in row_blocks(*values.shape):
+        observed = ~np.isnan(values[rows])
+        sums += np.where(observed, values[rows], 0).sum(axis=0, dtype=np.float64)
+        counts += observed.sum(axis=0)
+    seen = counts > 0
+    return np.asarray(np.interp(grid, grid[seen], sums[seen] / counts[seen]))
+
+
+def _interpolated(grid: Floats, mean: Floats, block: Floats, gaps: Gaps) -> Floats:
     """Interpolate each curve's distance from the mean curve, as a start."""
-    filled = np.array(values, dtype=np.float64)
-    seen = ~missing.all(axis=0)
-    mean = np.interp(grid, grid[seen], np.nanmean(filled[:, seen], axis=0))
-    for row in np.flatnonzero(missing.any(axis=1)):
-        gap = missing[row]
-        distance = (filled[row] - mean)[~gap]
-        filled[row, gap] = mean[gap] + np.interp(grid[gap], grid[~gap], distance)
-    return filled
+    left = np.where(gaps.left < 0, gaps.right, gaps.left)
+    right = np.where(gaps.right == len(grid), left, gaps.right)
+    first, last = (block[gaps.rows, at] - mean[at] for at in (left, right))
+    slope = (last - first) / np.where(left < right, grid[right] - grid[left], 1)
+    along = grid[gaps.points] - grid[left][gaps.runs]
+    return np.asarray(mean[gaps.points] + first[gaps.runs] + slope[gaps.runs] * along)

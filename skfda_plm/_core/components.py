@@ -1,17 +1,17 @@
 """The choice of how many principal components of each curve to keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from .blocks import row_blocks, submatrix
-from .design import Design
+from .arma import ArmaProcess
+from .blocks import submatrix
+from .folds import Folds, fold_grams
+from .pool import Pool
 from .typing import Floats, Ints
 
-Folds: TypeAlias = Sequence[tuple[Ints, Ints]]
 # A ridge on the unit-diagonal Gram matrix, so that collinear columns gain nothing.
 # The larger ones serve where rounding has left the matrix indefinite.
 RIDGES = (1e-13, 1e-10, 1e-7)
@@ -46,10 +46,11 @@ class ComponentPath:
 
 
 def choose_components(
-    design: Design,
+    pool: Pool,
     rules: Sequence[str | None],
     covariates: Ints,
-    folds: Folds = (),
+    folds: Folds,
+    process: ArmaProcess,
     *,
     penalised: bool = False,
 ) -> tuple[list[int], list[ComponentPath | None]]:
@@ -57,18 +58,19 @@ def choose_components(
 
     Parameters
     ----------
-    design : holds the candidate scores.
+    pool : holds the candidate scores.
     rules : for each curve "auto", "bic", "cv", or None to keep all its scores.
     covariates : which covariates (0 to d - 1) are in the model meanwhile.
     folds : training and test rows, for "cv".
+    process : the search is on the rows that it whitens.
     penalised : a covariate that the curves determine then asks for no components.
     """
-    counts = [len(block) for block in design.scores]
+    counts = pool.counts
     paths: list[ComponentPath | None] = [None] * len(rules)
     free = [curve for curve, rule in enumerate(rules) if rule]
     if not free:
         return counts, paths
-    search = _Search(design.keep(covariates, counts), folds, penalised)
+    search = _Search(pool, covariates, folds, process, penalised)
     for curve in free:
         counts[curve] = 1
     # One curve at a time, given the others, until no count moves.
@@ -76,7 +78,7 @@ def choose_components(
         before = list(counts)
         for curve in free:
             counts[curve], criterion, found = search.best(curve, counts, rules[curve])
-            coef = np.zeros((len(design.covariates), len(criterion)))
+            coef = np.zeros((len(pool.names), len(criterion)))
             coef[covariates] = found
             name = "CV error" if rules[curve] == "cv" else "BIC"
             candidates = np.arange(1, len(criterion) + 1)
@@ -119,25 +121,38 @@ def _first_near_minimum(bic: Floats) -> int:
 class _Search:
     """Nested regressions from one Gram matrix, scaled to a unit diagonal."""
 
-    def __init__(self, design: Design, folds: Folds, penalised: bool) -> None:
-        self.design, self.folds, self.penalised = design, folds, penalised
-        table = design.table
-        gram = table.T @ table
-        self.norms = np.sqrt(gram.diagonal()) + (gram.diagonal() == 0)
+    def __init__(
+        self,
+        pool: Pool,
+        covariates: Ints,
+        folds: Folds,
+        process: ArmaProcess,
+        penalised: bool,
+    ) -> None:
+        def blocks() -> Iterator[Floats]:
+            whitened = process.innovations(pool.blocks(covariates), pool.periods)
+            return (block for block, _ in whitened)
+
+        self.blocks, self.folds, self.penalised = blocks, folds, penalised
+        self.n_rows = pool.n_rows
+        self.intercept, self.covariates, *self.scores = pool.positions(
+            len(covariates), pool.counts
+        )
+        moments = _lag_moments(blocks())
+        squares = moments[0].diagonal()
+        self.norms = np.sqrt(squares) + (squares == 0)
         self.scale = np.outer(self.norms, self.norms)
-        self.gram = gram / self.scale
-        lagged, ends = table[1:].T @ table[:-1], table[[0, -1]]
-        inner = gram - ends.T @ ends
-        self.moments = np.array([gram, lagged + lagged.T, inner]) / self.scale
+        self.moments = moments / self.scale
+        self.gram = self.moments[0]
 
     def best(
         self, curve: int, counts: list[int], rule: str | None
     ) -> tuple[int, Floats, Floats]:
         """Return the curve's count, the criterion and the covariates' coefficients."""
-        design, scores = self.design, self.design.scores[curve]
-        others = [b[: counts[c]] for c, b in enumerate(design.scores) if c != curve]
-        rest = np.concatenate([design.intercept, *others, scores])
-        columns, size = np.concatenate([design.covariates, rest]), len(scores)
+        scores = self.scores[curve]
+        others = [b[: counts[c]] for c, b in enumerate(self.scores) if c != curve]
+        rest = np.concatenate([self.intercept, *others, scores])
+        columns, size = np.concatenate([self.covariates, rest]), len(scores)
         if rule == "cv":
             criterion = self._validation_error(columns)[-size:]
         else:
@@ -152,9 +167,9 @@ class _Search:
         count = (_first_near_minimum if rule == "auto" else first_minimum)(
             criterion
         ) + 1
-        if rule == "auto" and len(design.covariates):
+        if rule == "auto" and len(self.covariates):
             count = self._confounded(rest, size, count)
-        coef = self._nested_coef(self.gram, columns)[: len(design.covariates), -size:]
+        coef = self._nested_coef(self.gram, columns)[: len(self.covariates), -size:]
         return count, criterion, coef
 
     def _allowing_for_dependence(
@@ -165,7 +180,7 @@ class _Search:
         A component is real if it also helps on whitened rows, or if its plain gain
         survives division by what dependence inflates a chance gain by.
         """
-        n, size = self.design.n_rows, len(scores)
+        n, size = self.n_rows, len(scores)
         price = bic_price(np.arange(1, size + 1), n, k - size, np.log(n))
         errors = CORRELATIONS[criteria.min(axis=1).argmin()]
         inflation = serial_inflation(errors * self.moments[1, scores, scores] / 2)
@@ -176,7 +191,7 @@ class _Search:
 
     def _confounded(self, columns: Ints, size: int, count: int) -> int:
         """Raise the count to take in what predicts a covariate (double selection)."""
-        criteria, left = self._bic(columns, size, self.design.covariates)
+        criteria, left = self._bic(columns, size, self.covariates)
         criteria = criteria.min(axis=0)
         # Each covariate is another chance to be fooled, so each gets a higher bar.
         criteria[count:] += 2 * np.log(criteria.shape[1] + 1)
@@ -188,7 +203,7 @@ class _Search:
 
         Also returns the share of each target that all columns together leave.
         """
-        n, k = self.design.n_rows, len(columns)
+        n, k = self.n_rows, len(columns)
         both = np.concatenate([columns, targets])
         # Cross-products of the Prais-Winsten transformed rows, for each correlation.
         powers = (-CORRELATIONS[:, None]) ** np.arange(3)
@@ -203,16 +218,13 @@ class _Search:
 
     def _validation_error(self, columns: Ints) -> Floats:
         """Return the mean squared test error as each column enters."""
-        table, total = self.design.table, np.zeros(len(columns))
-        for train, test in self.folds:
-            gram = training_gram(table, self.gram * self.scale, train, test)
-            weights = np.zeros((len(gram), len(columns)))
-            weights[columns], weights[-1] = (
-                -self._nested_coef(gram / self.scale, columns),
-                1,
-            )
-            for block in row_blocks(len(test), len(weights)):
-                total += np.sum((table[test[block]] @ weights) ** 2, axis=0)
+        total, gram = np.zeros(len(columns)), self.gram * self.scale
+        weights = np.zeros((len(gram), len(columns)))
+        weights[-1] = 1
+        for _, *grams in fold_grams(self.blocks, gram, self.n_rows, self.folds):
+            for training, held_out in zip(*grams, strict=True):
+                weights[columns] = -self._nested_coef(training / self.scale, columns)
+                total += np.einsum("ij,ij->j", weights, held_out @ weights).clip(0)
         return total / sum(len(test) for _, test in self.folds)
 
     def _nested_coef(self, gram: Floats, columns: Ints) -> Floats:
@@ -220,6 +232,19 @@ class _Search:
         inverse = _projections(submatrix(gram, columns), np.eye(len(columns)))
         coef = np.cumsum(inverse.T * (inverse @ gram[columns, -1]), axis=1)
         return np.asarray(coef * self.norms[-1] / self.norms[columns, None])
+
+
+def _lag_moments(blocks: Iterator[Floats]) -> Floats:
+    """Return X'X, X'LX plus its transpose for the lag L, and X'X without the ends."""
+    block = next(blocks)
+    first, gram, lagged = block[0], block.T @ block, block[1:].T @ block[:-1]
+    last = block[-1]
+    for block in blocks:
+        gram += block.T @ block
+        lagged += block[1:].T @ block[:-1] + np.outer(block[0], last)
+        last = block[-1]
+    ends = np.array([first, last])
+    return np.array([gram, lagged + lagged.T, gram - ends.T @ ends])
 
 
 def _projections(gram: Floats, cross: Floats) -> Floats:
@@ -231,14 +256,3 @@ def _projections(gram: Floats, cross: Floats) -> Floats:
         if not failed:
             break
     return np.asarray(dtrtrs(lower, cross, lower=True)[0])
-
-
-def training_gram(table: Floats, gram: Floats, train: Ints, test: Ints) -> Floats:
-    """Return the training rows' Gram matrix, from the total where that is cheaper."""
-    if len(test) < len(train) and np.all(
-        np.bincount(np.concatenate([train, test]), minlength=len(table)) == 1
-    ):
-        held_out = table[test]
-        return gram - held_out.T @ held_out
-    kept = table[train]
-    return kept.T @ kept

@@ -48,7 +48,7 @@ def newey_west(weights: Floats, residuals: Floats, periods: Ints, lags: int) -> 
     """Return the Bartlett-weighted sum of the scores' autocovariances."""
     scores = weights * residuals[:, None]
     # The scores of a fit corrected for measurement error do not sum to zero.
-    scores -= scores.mean(axis=0)
+    scores -= residuals @ weights / len(scores)
     sums = _window_sums(scores, periods, lags)
     return sums.T @ sums / (lags + 1)
 
@@ -85,7 +85,7 @@ def robust_covariance(
     if process.sigma2 == 0:
         return Covariance.plain(np.zeros((len(contrasts), len(contrasts))), df)
 
-    loadings = process.whiten(process.covariance_times(weights, periods), periods)
+    loadings = process.loadings(weights, periods)
     working = loadings.T @ loadings
     lags = int(np.ceil(0.75 * np.cbrt(n)))
     matrix = newey_west(loadings, process.whiten(residuals, periods), periods, lags)
@@ -119,12 +119,18 @@ def _window_sums(values: Floats, periods: Ints, lags: int) -> Floats:
         rows = np.cumsum(np.diff(periods, prepend=periods[0]).clip(max=lags + 1))
         values, observed = np.zeros((rows[-1] + 1, values.shape[1])), values
         values[rows] = observed
-    n = len(values)
-    totals = np.empty((n + lags, values.shape[1]))
-    np.cumsum(values, axis=0, out=totals[:n])
-    totals[n:] = totals[n - 1]
-    totals[lags + 1 :] -= totals[: n - 1]
-    return totals
+    n, k = values.shape
+    sums = np.zeros((n + lags, k))
+    sums[lags:] = values
+    # Doubling the width takes a few fast passes; a cumulative sum takes one slow one.
+    flat, width = sums.ravel(), 1
+    for digit in f"{lags + 1:b}"[1:]:
+        flat[: -width * k] += flat[width * k :]
+        width *= 2
+        if digit == "1":
+            sums[lags - width :][:n] += values
+            width += 1
+    return sums
 
 
 def _shrinkage(
@@ -195,6 +201,7 @@ def _model_noise(
         return noise
     for direction in angle_covariance_root(process, residuals, periods):
         moved = process.with_angles(process.angles + STEP * direction)
-        matrix = weights.T @ moved.covariance_times(weights, periods)
+        loadings = moved.loadings(weights, periods)
+        matrix = loadings.T @ loadings
         noise += (np.sum(contrasts @ matrix * contrasts, axis=1) / variance - 1) ** 2
     return noise / STEP**2

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .arma import ArmaProcess
+from .blocks import consecutive
 from .typing import Floats, Ints
 
 
@@ -34,41 +35,6 @@ class Design:
     periods: Ints
     noise: Floats | None = None
 
-    @classmethod
-    def assemble(
-        cls,
-        covariates: Floats,
-        names: Sequence[str],
-        scores: dict[str, Floats],
-        target: Floats,
-        *,
-        fit_intercept: bool,
-        order: Ints | slice,
-        periods: Ints,
-        noise: Floats | None = None,
-    ) -> Self:
-        """Stack, sort and centre the columns."""
-        ones = np.ones((len(target), int(fit_intercept)))
-        parts = [ones, covariates, *scores.values(), target[:, None]]
-        table = np.concatenate(parts, axis=1)[order]
-        centres = np.zeros(table.shape[1])
-        if fit_intercept:
-            # Twice, so that the first mean's rounding does not stay in the column.
-            for _ in range(2):
-                mean = np.ones(len(table)) @ table / len(table)
-                mean[0] = 0
-                table -= mean
-                centres += mean
-            # A column that is constant up to rounding must become exactly zero.
-            spread = np.einsum("ij,ij->j", table, table) / len(table)
-            table[:, spread < (1e-15 * centres) ** 2] = 0
-        edges = np.cumsum([part.shape[1] for part in parts])
-        intercept, scalars, *blocks, _ = np.split(np.arange(edges[-1]), edges[:-1])
-        labels = ["intercept"] * len(intercept) + list(names)
-        for name, block in scores.items():
-            labels += [f"component {j + 1} of {name}" for j in range(block.shape[1])]
-        return cls(table, centres, labels, intercept, scalars, blocks, periods, noise)
-
     @property
     def n_rows(self) -> int:
         """Number of rows."""
@@ -84,15 +50,13 @@ class Design:
         """The response."""
         return self.table[:, -1]
 
-    def keep(self, covariates: Ints, counts: Sequence[int]) -> Self:
-        """Return the design with these covariates (0 to d - 1) and leading scores."""
-        groups = [self.intercept, self.covariates[covariates]]
-        groups += [block[:m] for block, m in zip(self.scores, counts, strict=True)]
-        columns = np.concatenate([*groups, [len(self.names)]])
-        if np.array_equal(columns, np.arange(len(self.centres))):
+    def keep(self, covariates: Ints) -> Self:
+        """Return the design with only these covariates (0 to d - 1, increasing)."""
+        if len(covariates) == len(self.covariates):
             return self
-        edges = np.cumsum([len(group) for group in groups])
-        intercept, scalars, *blocks = np.split(np.arange(edges[-1]), edges[:-1])
+        groups = [self.intercept, self.covariates[covariates], *self.scores]
+        columns = np.concatenate([*groups, [len(self.names)]])
+        intercept, scalars, *blocks = consecutive(map(len, groups))
         return type(self)(
             self.table.take(columns, axis=1),
             self.centres[columns],

@@ -91,9 +91,8 @@ def examine(
     basis = _orthonormal(regressors)
     process = applied
     if applied.is_white:
-        process = fit_arma(
-            basis, residuals - basis @ (basis.T @ residuals), periods, None
-        )
+        left = residuals - basis @ (basis.T @ residuals)
+        process = fit_arma(np.column_stack([basis, left]), periods, None)
     series = applied.whiten(residuals, periods)
     # statsmodels treats tiny columns as zero.
     unit = series / series.std()

@@ -1,15 +1,16 @@
 """Leading eigenfunctions of the covariance of curves on a grid."""
 
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse.linalg import eigsh
+from scipy.linalg.blas import dsymv
+from scipy.sparse.linalg import LinearOperator, eigsh
 
-from .blocks import centred_blocks, gram_matrix, over_parts, triangular_factor
+from .blocks import centred_blocks, centred_gram, row_blocks, triangular_factor
 from .runtime import single_thread
-from .typing import Floats
+from .typing import Floats, Matrix
 
 # A Gram matrix resolves eigenvectors to 1e-10 down to this share of its largest
 # eigenvalue, and cannot tell eigenvalues below NULL_SHARE from zero.
@@ -47,7 +48,7 @@ class Spectrum:
 
 
 def principal_components(
-    values: Floats, mean: Floats, weights: Floats, count: int
+    values: Matrix, mean: Floats, weights: Floats, count: int
 ) -> Spectrum:
     """Return up to ``count`` components, orthonormal under the quadrature weights.
 
@@ -59,16 +60,13 @@ def principal_components(
     root = np.sqrt(weights)
 
     if n < p:
-        weighted = values - mean
+        weighted = values[:] - mean
         sums = lag_sums(weighted)
         weighted *= root
         gram = weighted @ weighted.T
     else:
-        gram = reduce(
-            np.add,
-            over_parts(lambda part: gram_matrix(centred_blocks(part, mean)), values),
-        )
-        sums = np.array([np.trace(gram), np.trace(gram, 1)])
+        gram = centred_gram(values, mean)
+        sums = np.array([np.trace(gram), np.trace(gram, -1)])
         gram *= root
         gram *= root[:, None]
     total = float(np.trace(gram))
@@ -81,12 +79,10 @@ def principal_components(
     real = squares > NULL_SHARE * squares[0]
     squares, axes = squares[real], axes[real]
     if squares[-1] < ACCURATE_SHARE * squares[0]:
-        factor = (
-            weighted
-            if n < p
-            else triangular_factor(centred_blocks(values, mean)) * root
-        )
-        _, singular, axes = np.linalg.svd(factor, full_matrices=False)
+        if n >= p:
+            blocks = centred_blocks(values, mean, row_blocks(n, p, min_rows=1024))
+            weighted = triangular_factor(blocks) * root
+        _, singular, axes = np.linalg.svd(weighted, full_matrices=False)
         squares, axes = singular[:count] ** 2, axes[:count]
     elif n < p:
         axes = (axes / np.sqrt(squares)[:, None]) @ weighted
@@ -100,11 +96,13 @@ def lag_sums(rows: Floats) -> Floats:
 
 
 def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return eigenvalues, and eigenvectors as rows, from the lower triangle."""
     size = len(gram)
     with single_thread():
         if size > 15 * count:
             start = np.random.default_rng(0).standard_normal(size)
-            values, vectors = eigsh(gram, count, v0=start, which="LA", tol=1e-13)
+            times = LinearOperator(gram.shape, partial(dsymv, 1.0, gram.T), dtype=float)
+            values, vectors = eigsh(times, count, v0=start, which="LA", tol=1e-13)
         else:
             leading = (size - count, size - 1)
             values, vectors = eigh(gram, subset_by_index=leading, check_finite=False)

@@ -96,5 +96,5 @@ def _refit_by_gls(fit: Regression) -> Regression:
 def _residual_process(fit: Regression) -> ArmaProcess:
     """Fit the process of the residuals that least squares leaves."""
     n, k = fit.design.regressors.shape
-    process = fit_arma(np.zeros((n, 0)), fit.residuals, fit.design.periods, None)
+    process = fit_arma(fit.residuals[:, None], fit.design.periods, None)
     return replace(process, sigma2=process.sigma2 * n / (n - k))

@@ -7,40 +7,25 @@ matrix, and it is known exactly once enough consecutive periods have been seen.
 
 import numpy as np
 
+from .autoregression import levinson
 from .runtime import compiled
 from .typing import Floats, Ints
 
 
 @compiled
-def levinson(partials: Floats, size: int) -> tuple[Floats, Floats]:
-    """Return ``size`` AR coefficients and autocovariances from partial correlations."""
-    coef = np.zeros(size)
-    autocovariance = np.zeros(size)
-    previous = np.zeros(size)
-    variance = 1.0
-    for lag in range(len(partials)):
-        variance /= 1 - partials[lag] * partials[lag]
-    autocovariance[0] = variance
-    for lag in range(size):
-        partial = partials[lag] if lag < len(partials) else 0.0
-        next_value = partial * variance
-        for j in range(lag):
-            previous[j] = coef[j]
-            next_value += coef[j] * autocovariance[lag - j]
-        if lag + 1 < size:
-            autocovariance[lag + 1] = next_value
-        for j in range(lag):
-            coef[j] -= partial * previous[lag - 1 - j]
-        coef[lag] = partial
-        variance *= 1 - partial * partial
-    return coef, autocovariance
-
-
-@compiled
 def innovations(
-    partials: Floats, p: int, periods: Ints, values: Floats, first_new: int, learn: bool
-) -> tuple[Floats, Floats]:
-    """Return each row's standardised prediction error, and its standard deviation.
+    partials: Floats,
+    p: int,
+    periods: Ints,
+    start: int,
+    values: Floats,
+    state: Floats,
+    cov: Floats,
+    out: Floats,
+    first_new: int,
+    learn: bool,
+) -> Floats:
+    """Write a block's standardised prediction errors; return their standard deviations.
 
     Rows from ``first_new`` on get their prediction in place of its error.
 
@@ -48,31 +33,31 @@ def innovations(
     ----------
     partials : (p + q,) partial correlations of the AR, then the MA polynomial.
     p : AR order.
-    periods : (n,) increasing period of each row; skipped periods are unobserved.
-    values : (n, k) columns to filter, C-contiguous.
-    first_new : the first row to forecast.
+    periods : increasing period of all blocks' rows; skipped periods are unobserved.
+    start : the position among them of this block's first row.
+    values : (n, k) the block, C-contiguous.
+    state, cov : (r, k) and (r, r), with r = max(p, q + 1); zeros at first, and then
+        as the block before left them.
+    out : (n, k) for the errors.
+    first_new : the block's first row to forecast.
     learn : whether the forecast of a new row may use the new rows before it.
     """
     n, k = values.shape
-    q = len(partials) - p
-    r = max(p, q + 1)
+    q, r = len(partials) - p, len(cov)
     ar, autocovariance = levinson(partials[:p], r)
     negative_ma, _ = levinson(partials[p:], r)
-    out = np.zeros((n, k))
-    scales = np.zeros(n)
-    # Lag j of the state is row (head + j) % r, so a step moves no data.
-    state = np.zeros((r, k))
-    head = 0
-    work = np.zeros(k)
-    gain = np.zeros(r)
-    cov = np.zeros((r, r))
-    for i in range(r):
+    scales, work, gain = np.zeros(n), np.zeros(k), np.zeros(r)
+    for i in range(0 if start else r):
         for j in range(r):
             cov[i, j] = autocovariance[abs(i - j)]
+    # Lag j of the state is row (head + j) % r, so a step moves no data.
+    period = periods[start - 1 if start else 0]
+    head = -period % r
     known = False
 
     for t in range(n):
-        steps = periods[t] - periods[t - 1] if t else 0
+        steps = periods[start + t] - period
+        period += steps
         seen = learn or t < first_new
         known = known and steps == 1 and seen
         for _ in range(steps):
@@ -139,4 +124,4 @@ def innovations(
         if t < first_new:
             for c in range(k):
                 out[t, c] = work[c] / scales[t]
-    return out, scales
+    return scales

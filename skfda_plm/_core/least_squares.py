@@ -9,6 +9,8 @@ from .design import Design
 from .typing import Floats, Ints
 
 COLLINEAR = 1e-7
+# Above this least eigenvalue, the scaled Gram matrix gives coefficients to 1e-12.
+WELL_CONDITIONED = 1e-3
 
 
 class CollinearError(ValueError):
@@ -41,8 +43,7 @@ def least_squares(design: Design) -> LeastSquares:
     """Regress the design's response on its other columns."""
     n, k = design.regressors.shape
     require_more_rows(n, k)
-    factor = triangular_factor(design.table[rows] for rows in row_blocks(n, 8 * k, k))
-    _refuse_collinear(factor[:k, :k], design)
+    factor = _factor(design)
     root_inverse = np.asarray(np.linalg.inv(factor[:k, :k]))
     correction = np.eye(k)
     if design.noise is not None:
@@ -51,7 +52,24 @@ def least_squares(design: Design) -> LeastSquares:
         require_positive_definite(signal, design)
         correction = np.linalg.inv(signal)
     coef = root_inverse @ (correction @ factor[:k, k])
-    return LeastSquares(coef, design.table @ np.r_[-coef, 1], root_inverse, correction)
+    return LeastSquares(
+        coef, design.table @ np.append(-coef, 1), root_inverse, correction
+    )
+
+
+def _factor(design: Design) -> Floats:
+    """Return R of the table's QR factorisation, by Cholesky's where that is safe."""
+    table = design.table
+    n, k = design.regressors.shape
+    gram = table.T @ table
+    norms = np.sqrt(gram.diagonal())
+    if 0 < norms.min() <= norms.max() < np.inf:
+        scaled = gram / norms / norms[:, None]
+        if np.linalg.eigvalsh(scaled)[0] > WELL_CONDITIONED:
+            return np.asarray(np.linalg.cholesky(scaled).T * norms)
+    factor = triangular_factor(table[rows] for rows in row_blocks(n, 4 * k, k))
+    _refuse_collinear(factor[:k, :k], design)
+    return factor
 
 
 def require_more_rows(n: int, k: int) -> None:

@@ -8,9 +8,11 @@ import numpy as np
 
 from .arma import ArmaProcess
 from .arma_fit import fit_arma
-from .components import ComponentPath, Folds, choose_components
+from .components import ComponentPath, choose_components
 from .design import Design
+from .folds import Folds
 from .least_squares import CollinearError, least_squares, require_more_rows
+from .pool import Pool
 from .scad_selection import Scad, ScadFit, fit_scad
 from .typing import Floats, Ints
 
@@ -65,52 +67,54 @@ class Regression:
 
 
 def fit_regression(
-    design: Design,
+    pool: Pool,
     rules: Sequence[str | None],
     scad: Scad | None,
     error_order: ErrorOrder,
     folds: Folds,
 ) -> Regression:
     """Alternate between the error model and the choices made on whitened data."""
-    everything = np.arange(len(design.covariates))
+    everything = np.arange(len(pool.names))
     # Too many covariates to hold in the model while the rest is chosen.
-    screening = scad is not None and 3 * len(everything) > design.n_rows
+    screening = scad is not None and 3 * len(everything) > pool.n_rows
     support = scad.kept if scad and screening else everything
+    process = ArmaProcess()
 
-    def components(on: Design) -> tuple[list[int], list[ComponentPath | None]]:
+    def components() -> tuple[list[int], list[ComponentPath | None]]:
         held = support if screening else everything
-        return choose_components(on, rules, held, folds, penalised=scad is not None)
+        return choose_components(
+            pool, rules, held, folds, process, penalised=scad is not None
+        )
 
-    counts, paths = components(design)
-    process, white = ArmaProcess(), design
+    counts, paths = components()
+    design = pool.design(counts)
     for round_ in range(1, MAX_ROUNDS + 1):
         fitted_on = (counts, support.tolist())
         if error_order is not None:
-            held = support if scad is None else _independent(design, support, counts)
-            process = fit_errors(design.keep(held, counts), error_order)
-            white = design.whitened(process)
+            held = support if scad is None else _independent(design, support)
+            process = fit_errors(design.keep(held), error_order)
             if round_ < MAX_ROUNDS:
-                counts, paths = components(white)
+                counts, paths = components()
             if round_ == MAX_ROUNDS - 1:  # Still going round: settle for the fewer.
                 counts = list(map(min, counts, fitted_on[0]))
+            design = design if counts == fitted_on[0] else pool.design(counts)
         penalised = None
         if scad is None:
-            coef = least_squares(white.keep(support, counts)).coef
+            coef = least_squares(design.whitened(process)).coef
         else:
-            penalised, support, coef = _select(
-                white.keep(everything, counts), scad, folds
-            )
+            penalised, support, coef = _select(design.whitened(process), scad, folds)
         if error_order is not None:
             if (counts, support.tolist()) == fitted_on:
                 break
         elif not screening or round_ == MAX_ROUNDS:
             break
         else:
-            counts, paths = components(design)
+            counts, paths = components()
             if counts == fitted_on[0]:
                 break
+            design = pool.design(counts)
 
-    chosen = design.keep(support, counts)
+    chosen = design.keep(support)
     residuals = chosen.table @ np.append(-coef, 1)
     if process.is_white:
         variance = residuals @ residuals / (len(residuals) - len(coef))
@@ -120,16 +124,15 @@ def fit_regression(
 
 def _select(design: Design, scad: Scad, folds: Folds) -> tuple[ScadFit, Ints, Floats]:
     """Return the path, the covariates that stay, and the coefficients with them."""
-    counts = [len(block) for block in design.scores]
-    n_fixed = len(design.intercept) + len(scad.kept) + sum(counts)
+    n_fixed = len(design.names) - len(design.covariates) + len(scad.kept)
     require_more_rows(design.n_rows, n_fixed)
     barred: Ints = np.zeros(0, np.int64)
     while True:
         fit = fit_scad(design, scad, folds, barred)
-        support = np.union1d(np.flatnonzero(fit.coef[design.covariates]), scad.kept)
-        dependent = _dependent_covariate(
-            design.keep(support, counts), support, scad.kept
-        )
+        stays = fit.coef[design.covariates] != 0
+        stays[scad.kept] = True
+        support = np.flatnonzero(stays)
+        dependent = _dependent_covariate(design.keep(support), support, scad.kept)
         if dependent is None:
             columns = [design.intercept, design.covariates[support], *design.scores]
             return fit, support, fit.coef[np.concatenate(columns)]
@@ -155,11 +158,10 @@ def _dependent_covariate(design: Design, support: Ints, kept: Ints) -> int | Non
     return None
 
 
-def _independent(design: Design, support: Ints, counts: list[int]) -> Ints:
+def _independent(design: Design, support: Ints) -> Ints:
     """Return the covariates without those that are redundant."""
     while True:
-        held = design.keep(support, counts)
-        dependent = _dependent_covariate(held, support, support[:0])
+        dependent = _dependent_covariate(design.keep(support), support, support[:0])
         if dependent is None:
             return support
         support = support[support != dependent]
@@ -176,6 +178,7 @@ def fit_errors(design: Design, order: tuple[int, int] | Literal["auto"]) -> Arma
         )
     if np.abs(fit.residuals).max() <= 1e-13 * np.abs(design.target).max():
         return ArmaProcess(sigma2=0.0)  # Rounding has no process worth fitting.
-    basis = design.regressors @ fit.root_inverse
+    rotation = np.eye(len(fit.coef) + 1)
+    rotation[:-1] = np.column_stack([fit.root_inverse, -fit.coef])
     wanted = None if order == "auto" else order
-    return fit_arma(basis, fit.residuals, design.periods, wanted)
+    return fit_arma(design.table @ rotation, design.periods, wanted)

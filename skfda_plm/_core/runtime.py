@@ -6,9 +6,15 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar, cast
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+# Reordered sums vectorise; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
 def compiled(function: Function) -> Function:
@@ -19,12 +25,23 @@ def compiled(function: Function) -> Function:
     """
     from numba import njit
 
-    # Reordered sums vectorise; NaN and infinity keep their meaning.
-    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
-        return cast(Function, njit(cache=True, **options)(function))
+        return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the installation nor the home folder is writable.
-        return cast(Function, njit(**options)(function))
+        return cast(Function, njit(**_OPTIONS)(function))
+
+
+def compiled_helper(function: Function) -> Function:
+    """Let compiled loops call a function, which takes less compiling than its own."""
+    from numba.extending import register_jitable
+
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def for_compiled(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """Return the array in the one layout that the loops are compiled for."""
+    values = np.asarray(values, dtype, order="C")
+    return values if values.flags.writeable else values.copy()
 
 
 class _SingleThread:
@@ -44,6 +61,7 @@ class _SingleThread:
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
+                self.before = blas_threads()
                 self.limit = self.pools.limit(limits=1)
             self.users += 1
 
@@ -65,6 +83,12 @@ def blas_threads() -> int:
             default=1,
         )
     )
+
+
+def allowed_threads() -> int:
+    """Return how many threads the user's settings allow, whatever we limit BLAS to."""
+    with _SINGLE_THREAD.lock:
+        return _SINGLE_THREAD.before if _SINGLE_THREAD.users else blas_threads()
 
 
 def single_thread() -> AbstractContextManager[None]:

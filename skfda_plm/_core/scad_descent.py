@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .runtime import compiled
+from .runtime import compiled, compiled_helper
 from .scad_penalty import scad_derivative
 from .typing import Floats, Ints
 
-_slope = compiled(scad_derivative)
+_slope = compiled_helper(scad_derivative)
 
 
-@compiled
+@compiled_helper
 def _newton_step(
     gram: Floats, gradient: Floats, coef: Floats, alpha: float, shape: float
 ) -> bool:
@@ -75,6 +75,7 @@ def descend(
     gram: Floats,
     gradient: Floats,
     coef: Floats,
+    order: Ints,
     alphas: Floats,
     shape: float,
     tol: float,
@@ -83,10 +84,11 @@ def descend(
 ) -> tuple[Floats, Ints]:
     """Follow the path from ``coef``, whose negative loss gradient is ``gradient``.
 
-    Both are overwritten. A coordinate moves only if it is more than ``tol`` from its
-    optimum, so inactive ones cost nothing. Returns the solutions (n_alphas, d) and
-    the sweeps that each took: ``max_iter + 1`` without convergence, and 0 from the
-    first alpha with more than ``max_active`` coefficients on.
+    Both are overwritten. Coordinates are visited in ``order``, and move only if more
+    than ``tol`` from their optimum, so inactive ones cost nothing. Returns the
+    solutions (n_alphas, d) and the sweeps that each took: ``max_iter + 1`` without
+    convergence, and 0 from the first alpha with more than ``max_active`` coefficients
+    on.
     """
     d = len(coef)
     path = np.zeros((len(alphas), d))
@@ -97,7 +99,7 @@ def descend(
         while sweep <= max_iter:
             sweep += 1
             n_active, moved, same_support = 0, False, True
-            for j in range(d):
+            for j in order:
                 old = coef[j]
                 free = old + gradient[j]
                 size = abs(free)

@@ -1,7 +1,7 @@
 """The SCAD path of a design, after partialling out its unpenalised columns.
 
 Minimises RSS / 2n + Σ p_α(|b_j|), where what remains of each penalised column has
-mean square 1. Columns are sorted by their correlation with the response, so that
+mean square 1. Columns are visited by their correlation with the response, so that
 the local minimum reached does not depend on the order in which they came.
 """
 
@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dgesv
 
 from .blocks import submatrix
 from .typing import Floats, Ints
@@ -28,10 +27,28 @@ class Descent:
     tol: float
     max_iter: int
 
+    def follow(
+        self,
+        gram: Floats,
+        gradient: Floats,
+        coef: Floats,
+        order: Ints,
+        alphas: Floats,
+        variance: float,
+        max_active: int,
+    ) -> tuple[Floats, Ints]:
+        """Return the solutions that `descend` reaches, and their sweeps."""
+        from .scad_descent import descend
+
+        settings = self.shape, self.tol * variance**0.5, self.max_iter, max_active
+        path, sweeps = descend(gram, gradient, coef, order, alphas, *settings)
+        reached = np.count_nonzero(sweeps)
+        return path[:reached], sweeps[:reached]
+
 
 @dataclass(frozen=True)
 class Path:
-    """Solutions until the path saturates: ``coef`` is (n_alphas, len(columns))."""
+    """Solutions until the path saturates: ``coef`` is (..., n_alphas, len(columns))."""
 
     columns: Ints
     coef: Floats
@@ -40,7 +57,10 @@ class Path:
 
 
 class Problem(ABC):
-    """Scaled, partialled columns and what it takes to undo both steps."""
+    """Scaled, partialled columns and what it takes to undo both steps.
+
+    A leading axis on every array stacks the problems of several folds.
+    """
 
     def __init__(
         self,
@@ -52,17 +72,15 @@ class Problem(ABC):
         cross: Floats,
     ) -> None:
         """Take mean squares and products with the response, which comes last."""
-        usable = (after[:-1] > ABSORBED * before[:-1]).nonzero()[0]
-        scale = np.sqrt(after[usable])
-        correlation = cross[usable] / scale
-        # Rounded, so that of two equal columns the first always comes first.
-        strength = np.rint(np.abs(correlation) * (1e10 / (abs(after[-1]) ** 0.5 or 1)))
-        order = (-strength).argsort(kind="stable")
-        self.usable, self.scale = usable[order], scale[order]
         self.fixed, self.penalised, self.regression = fixed, penalised, regression
-        exact = after[-1] <= ABSORBED * before[-1]
-        self.variance = 0.0 if exact else float(after[-1])
-        self.correlation = correlation[order] * (not exact)
+        # An infinite scale turns a column into zeros.
+        usable = after > ABSORBED * before
+        scale = np.sqrt(np.where(usable, after, np.inf))
+        self.scale, self.variance = scale[..., :-1], (after * usable)[..., -1]
+        self.correlation = cross[..., :-1] / self.scale * usable[..., -1:]
+        # Rounded, so that of two equal columns the first always comes first.
+        strength = np.rint(np.abs(self.correlation) * (1e10 / scale[..., -1:]))
+        self.order = (-strength).argsort(kind="stable")
 
     @property
     def alpha_max(self) -> float:
@@ -72,11 +90,11 @@ class Problem(ABC):
     def path(self, alphas: Floats, descent: Descent, max_active: int) -> Path:
         """Return coefficients of the fixed columns and of those that entered."""
         entered, scaled, loss, sweeps = self._solve(alphas, descent, max_active)
-        coef = scaled / self.scale[entered]
-        entered = self.usable[entered]
-        fixed = self.regression[:, -1] - coef @ self.regression[:, entered].T
+        coef = scaled / self.scale[..., None, entered]
+        regression = self.regression.mT
+        fixed = regression[..., -1:, :] - coef @ regression[..., entered, :]
         columns = np.concatenate([self.fixed, self.penalised[entered]])
-        return Path(columns, np.concatenate([fixed, coef], axis=1), loss, sweeps)
+        return Path(columns, np.concatenate([fixed, coef], axis=-1), loss, sweeps)
 
     @abstractmethod
     def _solve(
@@ -84,53 +102,41 @@ class Problem(ABC):
     ) -> tuple[Ints, Floats, Floats, Ints]:
         """Return columns, their scaled coefficients, mean squares left and sweeps."""
 
-    def _descend(
-        self,
-        gram: Floats,
-        gradient: Floats,
-        coef: Floats,
-        alphas: Floats,
-        descent: Descent,
-        max_active: int,
-    ) -> tuple[Floats, Ints]:
-        from .scad_descent import descend
-
-        tol = descent.tol * np.sqrt(self.variance)
-        path, sweeps = descend(
-            gram,
-            gradient,
-            coef,
-            alphas,
-            descent.shape,
-            tol,
-            descent.max_iter,
-            max_active,
-        )
-        reached = len(sweeps) if sweeps[-1] else np.count_nonzero(sweeps)
-        return path[:reached], sweeps[:reached]
-
 
 class GramProblem(Problem):
     """For few columns: everything comes from the mean products of the table."""
 
     def __init__(self, moments: Floats, fixed: Ints, penalised: Ints) -> None:
-        rest = np.concatenate([penalised, [len(moments) - 1]])
+        rest = np.append(penalised, moments.shape[-1] - 1)
         regression, left = partial_out(moments, fixed, rest)
-        before = moments.diagonal()[rest]
-        super().__init__(
-            fixed, penalised, regression, before, left.diagonal(), left[-1]
-        )
-        self.gram = submatrix(left, self.usable) / self.scale / self.scale[:, None]
+        before, after = _diagonal(moments).take(rest, axis=-1), _diagonal(left)
+        super().__init__(fixed, penalised, regression, before, after, left[..., -1])
+        self.gram = left[..., :-1, :-1] / self.scale[..., None]
+        self.gram /= self.scale[..., None, :]
 
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
     ) -> tuple[Ints, Floats, Floats, Ints]:
-        start = np.zeros(len(self.gram))
-        path, sweeps = self._descend(
-            self.gram, self.correlation.copy(), start, alphas, descent, max_active
-        )
-        change = np.einsum("ij,ij->i", path, path @ self.gram - 2 * self.correlation)
-        return np.arange(len(start)), path, self.variance + change, sweeps
+        *stack, d = self.scale.shape
+        path = np.zeros((*stack, len(alphas), d))
+        sweeps = np.zeros(path.shape[:-1], np.int64)
+        for fold in np.ndindex(*stack):
+            gradient, order = self.correlation[fold].copy(), self.order[fold]
+            found, counts = descent.follow(
+                self.gram[fold],
+                gradient,
+                np.zeros(d),
+                order,
+                alphas,
+                float(self.variance[fold]),
+                max_active,
+            )
+            alphas = alphas[: len(found)]
+            path[fold][: len(found)], sweeps[fold][: len(found)] = found, counts
+        path, sweeps = path[..., : len(alphas), :], sweeps[..., : len(alphas)]
+        slope = path @ self.gram - 2 * self.correlation[..., None, :]
+        loss = self.variance[..., None] + np.einsum("...j,...j", path, slope)
+        return np.arange(d), path, loss, sweeps
 
 
 class WideProblem(Problem):
@@ -160,7 +166,7 @@ class WideProblem(Problem):
     def _solve(
         self, alphas: Floats, descent: Descent, max_active: int
     ) -> tuple[Ints, Floats, Floats, Ints]:
-        d, positions = len(self.usable), self.penalised[self.usable]
+        d, positions = len(self.penalised), self.penalised
         root = np.sqrt(self.weights)
         target = (self.columns[-1] - self.regression[:, -1] @ self.given) * root
         path, loss = np.zeros((len(alphas), d)), np.zeros(len(alphas))
@@ -170,20 +176,22 @@ class WideProblem(Problem):
         wanted, entered = np.zeros(d, bool), np.zeros(d, bool)
         while done < len(alphas):
             size = min(d, int(wanted.sum()) + SPARE_COLUMNS)
-            priority = np.where(wanted, np.inf, np.abs(gradient))
-            working = np.sort(np.argpartition(priority, d - size)[d - size :])
+            priority = np.where(wanted, np.inf, np.abs(gradient))[self.order]
+            ranks = np.sort(np.argpartition(priority, d - size)[d - size :])
+            working = self.order[ranks]
             block = self.columns[positions[working]]
-            block -= self.regression[:, self.usable[working]].T @ self.given
+            block -= self.regression[:, working].T @ self.given
             block *= root / self.scale[working, None]
             # While few columns are near entering, one working set lasts long.
             rival = np.abs(gradient[working][~wanted[working]]).min(initial=np.inf)
             chunk = alphas[done : done + max(CHUNK, np.sum(alphas[done:] > 2 * rival))]
-            found, counts = self._descend(
+            found, counts = descent.follow(
                 block @ block.T,
                 gradient[working],
                 coef[working],
+                np.arange(size),
                 chunk,
-                descent,
+                float(self.variance),
                 max_active,
             )
             if not len(found):
@@ -211,17 +219,20 @@ class WideProblem(Problem):
 
 def partial_out(moments: Floats, fixed: Ints, rest: Ints) -> tuple[Floats, Floats]:
     """Return the regression of some columns on others, and the residual moments."""
-    rows = moments.take(fixed, axis=0)
-    across = rows.take(rest, axis=1)
-    regression = _regression(rows.take(fixed, axis=1), across)
-    return regression, submatrix(moments, rest) - across.T @ regression
+    rows = moments.take(fixed, axis=-2)
+    across = rows.take(rest, axis=-1)
+    regression = _regression(rows.take(fixed, axis=-1), across)
+    return regression, submatrix(moments, rest) - across.mT @ regression
 
 
 def _regression(gram: Floats, cross: Floats) -> Floats:
     """Solve the normal equations; a fold can leave a column constant or collinear."""
-    shifted, diagonal = np.array(gram, order="F"), gram.diagonal()
-    shifted.flat[:: len(gram) + 1] = np.where(diagonal > 0, diagonal * (1 + 1e-14), 1)
-    # LAPACK directly: for so small a matrix, NumPy's checks cost five times the solve.
-    return (
-        np.asarray(dgesv(shifted, cross, overwrite_a=True)[2]) if len(gram) else cross
-    )
+    shifted = gram.copy()
+    diagonal = _diagonal(shifted)
+    diagonal[...] = np.where(diagonal > 0, diagonal * (1 + 1e-14), 1)
+    return np.asarray(np.linalg.solve(shifted, cross))
+
+
+def _diagonal(matrices: Floats) -> Floats:
+    """Return a writable view of each matrix's diagonal."""
+    return np.asarray(np.einsum("...ii->...i", matrices))

@@ -1,11 +1,14 @@
 """SCAD with its penalty fixed, or chosen by extended BIC or cross-validation."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .components import Folds, bic_price, first_minimum, serial_inflation, training_gram
+from .blocks import row_blocks, submatrix
+from .components import bic_price, first_minimum, serial_inflation
 from .design import Design
+from .folds import Folds, fold_grams
 from .least_squares import require_positive_definite
 from .scad_path import Descent, GramProblem, Path, Problem, WideProblem, partial_out
 from .typing import Floats, Ints
@@ -39,7 +42,7 @@ class ScadFit:
 def fit_scad(design: Design, scad: Scad, folds: Folds, barred: Ints) -> ScadFit:
     """Follow the path and choose a point on it; ``barred`` covariates stay at zero."""
     problems = _Problems(design, scad.kept, barred)
-    problem = problems.on(None)
+    problem = problems.whole()
     room = design.n_rows - len(problem.fixed)
     d = len(problem.penalised)
     # A fit that nearly interpolates has no criterion worth reading.
@@ -96,22 +99,49 @@ class _Problems:
         self.products = np.ascontiguousarray(table.T) if self.wide else table.T @ table
         self.squares = self.products**2 if self.wide else self.products.diagonal()
 
-    def on(self, fold: tuple[Ints, Ints] | None) -> Problem:
-        """Return the problem on the fold's training rows."""
-        design, products = self.design, self.products
+    def whole(self) -> Problem:
+        """Return the problem on all rows."""
         if self.wide:
-            rows = np.arange(design.n_rows) if fold is None else fold[0]
-            return WideProblem(products, self.squares, rows, self.fixed, self.penalised)
-        if fold is None:
-            moments = products / design.n_rows
-        else:
-            moments = training_gram(design.table, products, *fold) / len(fold[0])
-            # A dummy that the fold leaves at zero is rounding noise by now.
-            empty = moments.diagonal() * len(fold[0]) < 1e-12 * self.squares
-            if empty.any():
-                moments[empty] = moments[:, empty] = 0
+            return self._on_rows(np.arange(self.design.n_rows))
+        return self._of_moments(self.products / self.design.n_rows)
+
+    def test_losses(
+        self, folds: Folds, solve: Callable[[Problem], Path]
+    ) -> Iterator[tuple[Floats, Path]]:
+        """Yield the test rows' sum of squares along the paths of a few folds."""
+        design = self.design
+        if self.wide:
+            for train, test in folds:
+                path, rows = solve(self._on_rows(train)), design.table[test]
+                errors = path.coef @ rows[:, path.columns].T - rows[:, -1]
+                yield np.einsum("ij,ij->i", errors, errors), path
+            return
+        blocks = [design.table[rows] for rows in row_blocks(*design.table.shape)]
+        grams = fold_grams(lambda: blocks, self.products, design.n_rows, folds)
+        for batch, training, held_out in grams:
+            sizes = np.array([list(map(len, fold)) for fold in batch]).T[
+                ..., None, None
+            ]
+            # A dummy that a fold leaves at zero is rounding noise by now.
+            present = training.diagonal(0, 1, 2) >= 1e-12 * self.squares
+            training *= present[:, None] & present[..., None]
+            path = solve(self._of_moments(training / sizes[0]))
+            if design.noise is not None:
+                held_out -= sizes[1] * design.column_noise()
+            cross = held_out[:, None, -1, path.columns]
+            slope = path.coef @ submatrix(held_out, path.columns) - 2 * cross
+            loss = np.einsum("faj,faj->a", path.coef, slope) + held_out[:, -1, -1].sum()
+            yield loss.clip(0) if design.noise is None else loss, path
+
+    def _on_rows(self, rows: Ints) -> Problem:
+        columns = self.fixed, self.penalised
+        return WideProblem(self.products, self.squares, rows, *columns)
+
+    def _of_moments(self, moments: Floats) -> Problem:
+        design = self.design
         if design.noise is not None:
-            _noise_inflation(moments, design)  # Refuses a loss with no minimum.
+            for matrix in moments.reshape(-1, *moments.shape[-2:]):
+                _noise_inflation(matrix, design)  # Refuses a loss with no minimum.
             moments = moments - design.column_noise()
         return GramProblem(moments, self.fixed, self.penalised)
 
@@ -184,19 +214,14 @@ def _validation_error(
     problems: _Problems, alphas: Floats, descent: Descent, max_active: int, folds: Folds
 ) -> tuple[Floats, int]:
     """Return the mean test loss at the alphas that every fold reaches."""
-    design = problems.design
+    # The first alpha stands for the empty model, in every fold.
+    alphas = np.append(np.inf, alphas[1:])
     total, sweeps = np.zeros(len(alphas)), 0
-    for train, test in folds:
-        problem = problems.on((train, test))
-        # The first alpha stands for the empty model, in every fold.
-        own = np.append(max(problem.alpha_max, alphas[0]), alphas[1 : len(total)])
-        path = problem.path(own, descent, max_active)
-        held_out = design.table[test]
-        errors = path.coef @ held_out[:, path.columns].T - held_out[:, -1]
-        loss = np.einsum("ij,ij->i", errors, errors)
-        if design.noise is not None:
-            noise = design.column_noise()[np.ix_(path.columns, path.columns)]
-            loss -= len(test) * np.einsum("ij,ij->i", path.coef, path.coef @ noise)
+
+    def solve(problem: Problem) -> Path:
+        return problem.path(alphas[: len(total)], descent, max_active)
+
+    for loss, path in problems.test_losses(folds, solve):
         total = total[: len(loss)] + loss
         sweeps = max(sweeps, int(path.sweeps.max()))
     return total / sum(len(test) for _, test in folds), sweeps

@@ -10,12 +10,12 @@ from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.blocks import column_means, product
+from .._core.blocks import SomeRows, column_means, product
 from .._core.completion import FEWEST_FACTORS, N_FACTORS, CurveModel, fit_incomplete
 from .._core.eigen import Spectrum, lag_sums, principal_components
 from .._core.quadrature import quadrature_weights
 from .._core.runtime import single_thread
-from .._core.typing import Floats
+from .._core.typing import Floats, Matrix
 from .._inputs.curves import (
     coefficients,
     count_gaps,
@@ -107,7 +107,8 @@ class AlignedFPCA(FPCA):
     def fit(self, X: FData, y: object = None) -> Self:
         """Compute the components of the curves ``X``; ``y`` is ignored."""
         check_count_or_share(self.n_components)
-        return self._fit(read_curve(X, "X"), "X", exactly=True)
+        self._fit(read_curve(X, "X"), "X", exactly=True)
+        return self
 
     def transform(self, X: FData, y: object = None) -> Floats:
         """Return the scores, of shape (n_samples, n_components)."""
@@ -131,18 +132,22 @@ class AlignedFPCA(FPCA):
 
     def _fit(
         self, curves: FData, name: str, index: Any = None, *, exactly: bool
-    ) -> Self:
-        """Fit; unless ``exactly``, a count is only an upper limit."""
+    ) -> Matrix:
+        """Fit, and return the curves' values with any gaps filled.
+
+        Unless ``exactly``, a count is only an upper limit.
+        """
         check_option("centering", self.centering, (True, False))
         self._check_size(curves, name)
-        values, model, gaps = coefficients(curves), None, (0, 0)
-        precision = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
-        mean = column_means(values)
+        given, n = coefficients(curves), len(curves)
+        values: Matrix = given
+        precision = np.finfo(given.dtype if given.dtype.kind == "f" else float).eps
+        mean, model, gaps = column_means(values), None, (0, 0)
         if not np.isfinite(mean).all():
             gaps = count_gaps(curves, name, index)
-            model = fit_incomplete(values, curves.grid_points[0])
-            values = model.complete(values)
-            mean = values.mean(axis=0)
+            grid = curves.grid_points[0].astype(np.float64)
+            model, values = fit_incomplete(given, grid)
+            mean = column_means(values)
 
         if isinstance(curves, FDataGrid):
             weights = quadrature_weights(curves.grid_points[0].astype(np.float64))
@@ -151,7 +156,7 @@ class AlignedFPCA(FPCA):
             weights = curves.basis.gram_matrix()
             size = mean @ weights @ mean
         # Variance that the rounding of the values and of their mean accounts for.
-        noise = size * (precision + 1e-16 * len(values) ** 0.5) ** 2
+        noise = size * (precision + 1e-16 * n**0.5) ** 2
         template, spectrum, shares, projection = self._solve(
             curves, values, mean, weights
         )
@@ -161,7 +166,7 @@ class AlignedFPCA(FPCA):
             plain = spectrum
             if self.regularization is not None:
                 plain = principal_components(values, mean, weights, N_FACTORS)
-            model = CurveModel.from_spectrum(mean, plain, len(values))
+            model = CurveModel.from_spectrum(mean, plain, n)
 
         components = with_coefficients(template, spectrum.components[:count])
         signs = component_signs(components, self.reference)
@@ -172,29 +177,29 @@ class AlignedFPCA(FPCA):
             components_=components,
             mean_=with_coefficients(curves, mean),
             n_components_=count,
-            n_samples_=len(values),
+            n_samples_=n,
             explained_variance_=spectrum.variances[:count],
             explained_variance_ratio_=shares[:count],
-            singular_values_=np.sqrt(spectrum.variances[:count] * (len(values) - 1)),
+            singular_values_=np.sqrt(spectrum.variances[:count] * (n - 1)),
             _projection=projection,
             _mean_scores=mean @ projection,
             _curve_model=model,
             _gaps=gaps,
         )
-        return self
+        return values
 
     def _solve(
-        self, curves: FData, values: Floats, mean: Floats, weights: Floats
+        self, curves: FData, values: Matrix, mean: Floats, weights: Floats
     ) -> tuple[FData, Spectrum, Floats, Floats]:
         """Return the components' representation, spectrum, shares and score weights."""
         is_grid = isinstance(curves, FDataGrid)
-        ordinary = len(mean) <= ORDINARY_POINTS and values.size <= ORDINARY_CELLS
-        if (not is_grid or ordinary or self.regularization is not None) and (
-            (values != values[0]).any()
-        ):
-            return self._solve_by_parent(
-                with_coefficients(curves, values - mean), weights
-            )
+        n, p = values.shape
+        ordinary = p <= ORDINARY_POINTS and n * p <= ORDINARY_CELLS
+        if not is_grid or ordinary or self.regularization is not None:
+            whole = values[:]
+            if (whole != whole[0]).any():
+                centred = with_coefficients(curves, whole - mean)
+                return self._solve_by_parent(centred, weights)
         if not is_grid:
             return (
                 curves,
@@ -303,12 +308,12 @@ class AlignedFPCA(FPCA):
         )
         values = values_like(curves, self.mean_, name)
         scores = product(values, projection)
-        incomplete = ~np.isfinite(scores[:, 0])
-        if incomplete.any():
+        if not np.isfinite(scores[:, 0]).all():
             count_gaps(curves, name, index)
             count_gaps(with_coefficients(self.mean_, values), name, index)
-            filled = self._curve_model.complete(values[incomplete])
-            scores[incomplete] = filled @ projection
+            incomplete = np.flatnonzero(~np.isfinite(scores[:, 0]))
+            filled = self._curve_model.complete(SomeRows(values, incomplete))
+            scores[incomplete] = product(filled, projection)
         return scores
 
     def _truncated(self, count: int) -> Self:

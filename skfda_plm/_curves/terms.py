@@ -10,6 +10,7 @@ from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
 
 from .._core.components import ComponentPath
+from .._core.pool import Scores
 from .._core.typing import Floats
 from .._inputs.curves import coefficients, with_coefficients
 from .._inputs.frame import CURVE, Rows
@@ -19,11 +20,6 @@ from .fpca import AlignedFPCA
 
 RULES = ("auto", "bic", "cv")
 MAX_CANDIDATES = 50
-# With many rows, 50 scores would rival the curves in size. The search then starts
-# with fewer, and goes on only if it ends near them.
-MANY_ROWS = 20_000
-FIRST_CANDIDATES = 16
-LOOK_AHEAD = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +57,7 @@ class Candidate:
 
     fpca: AlignedFPCA
     rule: str | None
-
-    def is_short(self, count: int) -> bool:
-        """Return whether a search that chose ``count`` should look further."""
-        cut = self.rule is not None and self.fpca.n_components_ == FIRST_CANDIDATES
-        return cut and count > FIRST_CANDIDATES - LOOK_AHEAD
+    scores: Scores
 
     def term(self, score_coef: Floats, path: ComponentPath | None) -> FunctionalTerm:
         """Return the term with these coefficients on the leading components."""
@@ -77,11 +69,6 @@ class Candidate:
         )
 
 
-def search_depths(n_rows: int) -> tuple[int, ...]:
-    """Return how many candidates to try, in turn."""
-    return (FIRST_CANDIDATES,) * (n_rows > MANY_ROWS) + (MAX_CANDIDATES,)
-
-
 def decompose(
     rows: Rows,
     n_components: Any,
@@ -89,7 +76,6 @@ def decompose(
     template: FPCA | None = None,
     n_scalars: int,
     n_reserved: int,
-    depth: int = MAX_CANDIDATES,
 ) -> dict[str, Candidate]:
     """Fit each curve's principal components.
 
@@ -100,7 +86,6 @@ def decompose(
     template : an FPCA whose other parameters to use.
     n_scalars : how many other parameters the model is sure to have.
     n_reserved : how many it may have, which limits the candidates.
-    depth : most candidates for a search.
     """
     wanted = _by_curve(n_components, list(rows.curves))
     if template is not None and not isinstance(template, FPCA):
@@ -111,7 +96,7 @@ def decompose(
     }
     spare = len(rows) - max(n_reserved, n_scalars)
     # A search needs some rows for each column that it tries.
-    limit = max(1, min(depth, spare // (2 + len(wanted))))
+    limit = max(1, min(MAX_CANDIDATES, spare // (2 + len(wanted))))
     room = len(rows) - n_scalars - len(wanted)
 
     candidates = {}
@@ -122,20 +107,20 @@ def decompose(
         fpca = AlignedFPCA(
             limit if rule else room if too_many else choice, **parameters
         )
-        fpca._fit(curves, label, rows.columns.index, exactly=not (rule or too_many))
+        exactly = not (rule or too_many)
+        values = fpca._fit(curves, label, rows.columns.index, exactly=exactly)
         if too_many:
             raise ValueError(
                 f"n_components={choice} for {name!r} gives more parameters than the "
                 f"{len(rows)} rows can fit; at most {fpca.n_components_} works."
             )
         room -= 0 if rule else fpca.n_components_ - 1
-        candidates[name] = Candidate(fpca, rule)
+        offered = Scores(values, fpca._projection, fpca._mean_scores)
+        candidates[name] = Candidate(fpca, rule, offered)
     return candidates
 
 
-def scores(
-    terms: Mapping[str, FunctionalTerm] | Mapping[str, Candidate], rows: Rows
-) -> dict[str, Floats]:
+def scores(terms: Mapping[str, FunctionalTerm], rows: Rows) -> dict[str, Floats]:
     """Return the uncentred scores of the rows' curves."""
     curves, index = _matched(terms, rows), rows.columns.index
     return {
@@ -155,7 +140,7 @@ def integrals(terms: Mapping[str, FunctionalTerm], rows: Rows) -> Floats:
     return total[:, 0]
 
 
-def _matched(terms: Mapping[str, object], rows: Rows) -> dict[str, FData]:
+def _matched(terms: Mapping[str, FunctionalTerm], rows: Rows) -> dict[str, FData]:
     """Return the rows' curves under the terms' names."""
     curves = rows.curves
     if curves.keys() != terms.keys():

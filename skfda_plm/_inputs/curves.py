@@ -8,7 +8,7 @@ import pandas as pd
 from skfda import FDataBasis, FDataGrid
 from skfda.representation import FData
 
-from .._core.blocks import product
+from .._core.blocks import product, row_blocks
 from .._core.typing import Floats
 from .messages import first_rows
 
@@ -111,13 +111,15 @@ def count_gaps(
     suspects = np.flatnonzero(~np.isfinite(product(values, np.ones(values.shape[1]))))
     if not len(suspects):
         return 0, 0
-    missing = np.isnan(values[suspects])
-    unusable = (
-        missing.all(axis=1) if isinstance(curves, FDataGrid) else missing.any(axis=1)
-    )
+    n_missing, infinite = np.zeros(len(suspects), int), np.zeros(len(suspects), bool)
+    for part in row_blocks(len(suspects), values.shape[1]):
+        block = values[suspects[part]]
+        n_missing[part] = np.count_nonzero(np.isnan(block), axis=1)
+        infinite[part] = np.isinf(block).any(axis=1)
+    unusable = n_missing >= (values.shape[1] if isinstance(curves, FDataGrid) else 1)
     for marked, fault in (
         (
-            np.isinf(values[suspects]).any(axis=1),
+            infinite,
             "has infinite values in {}. Set them to NaN.",
         ),
         (
@@ -132,7 +134,7 @@ def count_gaps(
         if marked.any():
             bad = np.isin(np.arange(len(values)), suspects[marked])
             raise ValueError(f"{name} {fault.format(first_rows(bad, index))}")
-    return len(suspects), int(missing.sum())
+    return len(suspects), int(n_missing.sum())
 
 
 def values_like(curves: FData, like: FData, name: str) -> Floats:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit, check_cv
 
-from .._core.components import Folds
+from .._core.folds import Folds
 from .._core.typing import Floats, Ints
 from .messages import first_rows
 from .parameters import check_number
@@ -155,6 +156,8 @@ class Timeline:
         if listed or isinstance(cv, PredefinedSplit):
             positions[self.order] = np.arange(n)
         folds = [(positions[a], positions[b]) for a, b in check_cv(cv).split(positions)]
+        for part in chain.from_iterable(folds):
+            part.sort()
         if not folds or not all(len(train) and len(test) for train, test in folds):
             raise ValueError(
                 "cv gave no folds, or an empty one. Pass a splitter or a list, not a "

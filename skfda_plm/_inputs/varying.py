@@ -96,10 +96,9 @@ class Layout:
         return scalars[:, position], np.delete(scalars, position, axis=1)
 
     def stack(self, covariates: Floats, scores: Mapping[str, Floats]) -> Floats:
-        """Return the model's columns, with the leading scores of each curve."""
+        """Return the model's columns, with each curve's scores."""
         ones = np.ones((len(covariates), len(self.intercept)))
-        kept = [scores[name][:, : len(block)] for name, block in self.scores.items()]
-        return np.concatenate([ones, *kept, covariates], axis=1)
+        return np.concatenate([ones, *scores.values(), covariates], axis=1)
 
     def pad(self, noise: Floats | None) -> Floats:
         """Return the covariates' error covariance as one over all columns."""

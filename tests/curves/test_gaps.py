@@ -27,7 +27,7 @@ def test_filling_is_the_gaussian_conditional_mean():
     covariance = model.loadings @ model.loadings.T + 9 * toeplitz(0.7 ** np.arange(15))
     curves = model.mean + rng.normal(size=(20, 3)) @ model.loadings.T
     curves[rng.random(curves.shape) < 0.4] = np.nan
-    for curve, filled in zip(curves, model.complete(curves), strict=True):
+    for curve, filled in zip(curves, model.complete(curves)[:], strict=True):
         seen = ~np.isnan(curve)
         weights = np.linalg.solve(
             covariance[np.ix_(seen, seen)], (curve - model.mean)[seen]

@@ -1,0 +1,58 @@
+"""Compiled recursions of an autoregression."""
+
+import numpy as np
+
+from .runtime import compiled
+from .typing import Floats
+
+
+@compiled
+def levinson(partials: Floats, size: int) -> tuple[Floats, Floats]:
+    """Return ``size`` AR coefficients and autocovariances from partial correlations."""
+    coef = np.zeros(size)
+    autocovariance = np.zeros(size)
+    previous = np.zeros(size)
+    variance = 1.0
+    for lag in range(len(partials)):
+        variance /= 1 - partials[lag] * partials[lag]
+    autocovariance[0] = variance
+    for lag in range(size):
+        partial = partials[lag] if lag < len(partials) else 0.0
+        next_value = partial * variance
+        for j in range(lag):
+            previous[j] = coef[j]
+            next_value += coef[j] * autocovariance[lag - j]
+        if lag + 1 < size:
+            autocovariance[lag + 1] = next_value
+        for j in range(lag):
+            coef[j] -= partial * previous[lag - 1 - j]
+        coef[lag] = partial
+        variance *= 1 - partial * partial
+    return coef, autocovariance
+
+
+@compiled
+def burg_step(forward: Floats, backward: Floats, floor: float) -> float:
+    """Return the partial correlation of two prediction errors, and take it out.
+
+    It is 0 where their energy is at most ``floor``.
+    """
+    cross, energy = 0.0, 0.0
+    for t in range(len(forward)):
+        cross += forward[t] * backward[t]
+        energy += forward[t] * forward[t] + backward[t] * backward[t]
+    partial = 2 * cross / energy if energy > floor else 0.0
+    for t in range(len(forward)):
+        ahead = forward[t]
+        forward[t] -= partial * backward[t]
+        backward[t] -= partial * ahead
+    return partial
+
+
+@compiled
+def pass_back(weights: Floats, ar: Floats) -> None:
+    """Move each row's weight to the rows that predict it, from the last to row p."""
+    for t in range(len(weights) - 1, len(ar) - 1, -1):
+        for j in range(len(ar)):
+            for c in range(weights.shape[1]):
+                weights[t - 1 - j, c] += ar[j] * weights[t, c]
