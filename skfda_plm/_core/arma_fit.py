@@ -5,7 +5,7 @@ from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import fmin_l_bfgs_b
 
 from .arma import ArmaProcess, has_gaps
 from .blocks import row_blocks
@@ -80,15 +80,15 @@ class _Likelihood:
                 values = np.array([self.deviance(point)[0] for point in points])
                 return values[0], (values[1:] - values[0]) * (unit / STEP)
 
-            result = minimize(
+            best = fmin_l_bfgs_b(
                 value_and_slope,
                 start.angles / unit,
-                jac=True,
-                method="L-BFGS-B",
                 bounds=[(-MAX_ANGLE / unit, MAX_ANGLE / unit)] * len(start.angles),
-                options={"gtol": tol, "ftol": 1e-13, "maxfun": MAX_EVALUATIONS},
-            )
-            start = start.with_angles(result.x * unit)
+                pgtol=tol,
+                factr=1e-13 / np.finfo(float).eps,
+                maxfun=MAX_EVALUATIONS,
+            )[0]
+            start = start.with_angles(best * unit)
         deviance, sigma2 = self.deviance(start)
         return replace(start, sigma2=float(sigma2)), deviance
 

@@ -68,10 +68,12 @@ def over_parts(
 
 
 def over_blocks(
-    function: Callable[[slice], Result], n_rows: int, width: int
+    function: Callable[[slice], Result], n_rows: int, width: int, min_rows: int = 1
 ) -> list[Result]:
     """Apply a function to each block of rows, in threads where that pays."""
-    parts = over_parts(lambda blocks: list(map(function, blocks)), n_rows, width)
+    parts = over_parts(
+        lambda blocks: list(map(function, blocks)), n_rows, width, min_rows
+    )
     return [result for part in parts for result in part]
 
 

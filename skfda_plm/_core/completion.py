@@ -64,9 +64,8 @@ class CurveModel:
             self.loadings, self.loadings[points - 1], points - 1, points
         )
         rule = partial(self._expected, steps, steps.T @ steps)
-        return curves.refill(
-            rule, p + k * (k + min(curves.n_missing.max(), p // 2)) // 2
-        )
+        listed = min(2 * int(curves.n_missing.max()), p // 2)
+        return curves.refill(rule, 2 * p + k * (k + listed))
 
     def _link(self, left: Ints, right: Ints) -> Floats:
         """Return the rest's correlation between points; 0 if one is off the grid."""
@@ -172,7 +171,7 @@ def fit_incomplete(values: Floats, grid: Floats) -> tuple[CurveModel, Filled]:
             return model, filled
 
     start = partial(_interpolated, grid, _observed_mean(values, grid))
-    filled.refill(start, len(grid))
+    filled.refill(start, 2 * len(grid))
     for _ in range(MAX_ITER):
         model, _ = fitted(filled, N_FACTORS)
         if model.refill(filled) <= 0.1 * model.noise / WIDENING:

@@ -1,12 +1,13 @@
 """Covariance of a linear estimator, whose error is A'V for weights A and errors V."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .arma import ArmaProcess, has_gaps
 from .arma_fit import AMPLE_ROWS, STEP, angle_covariance_root, fit_sieve
-from .blocks import submatrix
+from .blocks import row_blocks, submatrix
 from .typing import Floats, Ints
 
 # Past this effective sample size, estimating the process hardly moves a quantile.
@@ -49,8 +50,8 @@ def newey_west(weights: Floats, residuals: Floats, periods: Ints, lags: int) -> 
     scores = weights * residuals[:, None]
     # The scores of a fit corrected for measurement error do not sum to zero.
     scores -= residuals @ weights / len(scores)
-    sums = _window_sums(scores, periods, lags)
-    return sums.T @ sums / (lags + 1)
+    products = [sums.T @ sums for sums in _window_sums(scores, periods, lags)]
+    return np.asarray(sum(products) / (lags + 1))
 
 
 def robust_covariance(
@@ -105,7 +106,7 @@ def robust_covariance(
     # Where GLS would do better, the error is partly visible in the residuals. The
     # variance estimate then moves with it, and its noise does no harm.
     efficiency = np.minimum(best.diagonal() / variance, 1)
-    window = _window_noise(loadings @ (contrasts.T / np.sqrt(variance)), periods, lags)
+    window = _window_noise(loadings, contrasts.T / np.sqrt(variance), periods, lags)
     model = _model_noise(process, weights, residuals, periods, contrasts, variance)
     # An estimate well above the working one rests on a few large terms.
     excess = np.clip(2 * window * (matrix.diagonal() / variance - 1), 0, 0.2)
@@ -113,12 +114,20 @@ def robust_covariance(
     return Covariance(process.sigma2 * matrix, process.sigma2 * working, 2 / noise)
 
 
-def _window_sums(values: Floats, periods: Ints, lags: int) -> Floats:
-    """Return the sum of the rows in every window of ``lags + 1`` periods."""
+def _window_sums(values: Floats, periods: Ints, lags: int) -> Iterator[Floats]:
+    """Yield in blocks the sum of the rows in every window of ``lags + 1`` periods."""
     if has_gaps(periods):
         rows = np.cumsum(np.diff(periods, prepend=periods[0]).clip(max=lags + 1))
         values, observed = np.zeros((rows[-1] + 1, values.shape[1])), values
         values[rows] = observed
+    for ends in row_blocks(len(values) + lags, 4 * values.shape[1], min_rows=8 * lags):
+        first = max(ends.start - lags, 0)
+        sums = _moving_sums(values[first : ends.stop], lags)
+        yield sums[ends.start - first : ends.stop - first]
+
+
+def _moving_sums(values: Floats, lags: int) -> Floats:
+    """Return the sums of ``lags + 1`` rows, with zeros beyond both ends."""
     n, k = values.shape
     sums = np.zeros((n + lags, k))
     sums[lags:] = values
@@ -146,7 +155,8 @@ def _shrinkage(
     The whitened residuals have covariance I - H, with H = XD' + DX'. Only ``band``
     diagonals of H are used.
     """
-    other = loadings - white @ (working / 2)
+    other = white @ (working / -2)
+    other += loadings
     total = np.zeros_like(working)
     for lag in range(band + 1):
         now, then = slice(lag, None), slice(len(white) - lag)
@@ -176,12 +186,17 @@ def _rescaled(matrix: Floats, working: Floats, shrinkage: Floats) -> Floats:
     return np.asarray(rescale @ matrix @ rescale.T + (out * rest) @ out.T)
 
 
-def _window_noise(loadings: Floats, periods: Ints, lags: int) -> Floats:
-    """Return the squared coefficient of variation of the window, for unit columns."""
+def _window_noise(loadings: Floats, units: Floats, periods: Ints, lags: int) -> Floats:
+    """Return the squared coefficient of variation that the window gives each variance.
+
+    The columns of ``loadings @ units`` have length 1.
+    """
+    squares = loadings @ units
+    squares *= squares
     # The squared Bartlett kernel is close to a Bartlett kernel two thirds as wide.
     width = round(2 * (lags + 1) / 3)
-    sums = _window_sums(loadings**2, periods, width - 1)
-    return np.asarray(2 * np.einsum("ij,ij->j", sums, sums) / width)
+    blocks = _window_sums(squares, periods, width - 1)
+    return np.asarray(2 * sum(np.einsum("ij,ij->j", b, b) for b in blocks) / width)
 
 
 def _model_noise(

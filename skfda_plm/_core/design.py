@@ -70,6 +70,8 @@ class Design:
 
     def whitened(self, process: ArmaProcess) -> Self:
         """Return the design on which least squares is GLS."""
+        if process.is_white:
+            return self
         return replace(self, table=process.whiten(self.table, self.periods))
 
     def column_noise(self) -> Floats:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.linalg.blas import dsymv
 from scipy.sparse.linalg import LinearOperator, eigsh
 
@@ -91,19 +90,20 @@ def principal_components(
 
 def lag_sums(rows: Floats) -> Floats:
     """Return the sum of squares, and of products of neighbours within a row."""
-    lagged = np.einsum("ij,ij->", rows[:, 1:], rows[:, :-1])
-    return np.array([np.einsum("ij,ij->", rows, rows), lagged])
+    flat = rows.ravel()
+    with single_thread():
+        across_rows = rows[1:, 0] @ rows[:-1, -1]
+        return np.array([flat @ flat, flat[1:] @ flat[:-1] - across_rows])
 
 
 def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
     """Return eigenvalues, and eigenvectors as rows, from the lower triangle."""
     size = len(gram)
     with single_thread():
-        if size > 15 * count:
+        if size > max(8 * count, 100):
             start = np.random.default_rng(0).standard_normal(size)
             times = LinearOperator(gram.shape, partial(dsymv, 1.0, gram.T), dtype=float)
             values, vectors = eigsh(times, count, v0=start, which="LA", tol=1e-13)
         else:
-            leading = (size - count, size - 1)
-            values, vectors = eigh(gram, subset_by_index=leading, check_finite=False)
-    return values[::-1], vectors.T[::-1]
+            values, vectors = np.linalg.eigh(gram)
+    return values[::-1][:count], vectors.T[::-1][:count]

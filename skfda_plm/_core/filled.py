@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .blocks import over_blocks
+from .blocks import BLOCK_CELLS, over_blocks
 from .typing import Bools, Floats, Ints, Matrix
 
 
@@ -67,7 +67,7 @@ class Filled:
         """Replace the fills, and return their mean squared change.
 
         ``rule`` takes a block of incomplete curves and returns its fills in reading
-        order, working with about ``width`` numbers a curve.
+        order. ``width``, the numbers that it works with for a curve, sizes the blocks.
         """
         incomplete = np.flatnonzero(self.n_missing)
 
@@ -76,7 +76,10 @@ class Filled:
             before, self._fills[at] = self._fills[at], rule(block, Gaps.of(block))
             return float(np.sum((self._fills[at] - before) ** 2))
 
-        return sum(over_blocks(change, len(incomplete), width)) / len(self._fills)
+        # Larger blocks keep threads from waiting on each other, where memory allows.
+        cells = min(self.shape[0] * self.shape[1] // 50, 4 * BLOCK_CELLS)
+        changes = over_blocks(change, len(incomplete), width, min_rows=cells // width)
+        return sum(changes) / len(self._fills)
 
     def _positions(self, rows: slice | Ints) -> Ints:
         """Return where these rows' fills are."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from .blocks import (
     centred_blocks,
-    column_means,
     consecutive,
     in_double,
     over_blocks,
@@ -137,14 +136,12 @@ class Pool:
 
 def with_centres(values: Floats) -> tuple[Floats, Floats]:
     """Return columns and their means, equal for those constant up to rounding."""
-    if not values.shape[1]:
-        return values, np.zeros(0)
-    n, mean = len(values), column_means(values)
-    # A second pass takes out the first one's rounding.
-    left, squares = np.zeros((2, len(mean)))
-    for block in centred_blocks(values, mean, row_blocks(*values.shape)):
-        left += np.einsum("ij->j", block) / n
-        squares += np.einsum("ij,ij->j", block, block) / n
-    mean += left
-    constant = squares - left**2 < (1e-15 * mean) ** 2
+    # Distances from the first row are free of any large offset.
+    n, first = len(values), values[0]
+    shift, squares = np.zeros((2, len(first)))
+    for block in centred_blocks(values, first, row_blocks(*values.shape)):
+        shift += np.einsum("ij->j", block)
+        squares += np.einsum("ij,ij->j", block, block)
+    mean = first + shift / n
+    constant = squares / n - (shift / n) ** 2 < (1e-15 * mean) ** 2
     return np.where(constant, mean, values) if constant.any() else values, mean

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,40 +55,36 @@ class _SingleThread:
         self.lock, self.users = Lock(), 0
 
     @cached_property
-    def pools(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
+    def pools(self) -> list[LibController]:
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def counts(self) -> list[int]:
+        return [pool.get_num_threads() for pool in self.pools]
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
-                self.before = blas_threads()
-                self.limit = self.pools.limit(limits=1)
+                self.before = self.counts()
+                for pool in self.pools:
+                    pool.set_num_threads(1)
             self.users += 1
 
     def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.users -= 1
             if not self.users:
-                self.limit.restore_original_limits()
+                for pool, count in zip(self.pools, self.before, strict=True):
+                    pool.set_num_threads(count)
 
 
 _SINGLE_THREAD = _SingleThread()
 
 
-def blas_threads() -> int:
-    """Return how many threads BLAS may use just now."""
-    return int(
-        min(
-            (pool.num_threads for pool in _SINGLE_THREAD.pools.lib_controllers),
-            default=1,
-        )
-    )
-
-
 def allowed_threads() -> int:
-    """Return how many threads the user's settings allow, whatever we limit BLAS to."""
-    with _SINGLE_THREAD.lock:
-        return _SINGLE_THREAD.before if _SINGLE_THREAD.users else blas_threads()
+    """Return how many threads the user allows BLAS, whatever we limit it to."""
+    limit = _SINGLE_THREAD
+    with limit.lock:
+        return min(limit.before if limit.users else limit.counts(), default=1)
 
 
 def single_thread() -> AbstractContextManager[None]:

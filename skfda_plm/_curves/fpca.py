@@ -8,6 +8,7 @@ import numpy as np
 from skfda import FDataGrid
 from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
+from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.blocks import SomeRows, column_means, product
@@ -233,7 +234,8 @@ class AlignedFPCA(FPCA):
             components_basis=basis,
             _weights=weights if is_grid else None,
         )
-        with single_thread():
+        checked = config_context(assume_finite=True, skip_parameter_validation=True)
+        with single_thread(), checked:
             parent.fit(centred)
         components = coefficients(parent.components_)
         if is_grid:

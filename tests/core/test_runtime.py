@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.testing import assert_allclose
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skfda_plm import AlignedFPCA
-from skfda_plm._core.runtime import blas_threads, compiled
+from skfda_plm._core.runtime import compiled
 from tests.helpers import fit, simulate
 
 
@@ -24,7 +24,8 @@ def test_concurrent_fits_leave_the_thread_count_as_it_was():
     data = simulate()
     with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: fit(data), range(20)))
-        assert blas_threads() == 2
+        blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        assert {pool["num_threads"] for pool in blas} == {2}
 
 
 def test_threads_do_not_change_the_scores():
