@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from skfda import FDataGrid
+from threadpoolctl import threadpool_limits
 
 from skfda_plm import make_frame
-from tests.helpers import Model, dated, simulate
+from tests.helpers import Model, dated, fit, simulate, values
 
 N = 30_000
 
@@ -71,6 +72,25 @@ def test_many_curves_are_not_copied(n_components, dtype):
     frame = make_frame(curves, data.covariates)
     _, peak = traced(lambda: Model(n_components).fit(frame, data.target))
     assert peak < curves.data_matrix.nbytes / 4
+
+
+@pytest.mark.parametrize(
+    ("parameters", "missing"),
+    [
+        ({"n_components": "cv"}, 0),
+        ({"penalty": "scad", "alpha": "cv"}, 0),
+        ({"error_order": "auto"}, 0),
+        ({}, 0.01),
+    ],
+)
+def test_no_kind_of_fit_copies_the_curves(parameters, missing):
+    fit(simulate(ar=0.5), **parameters)  # Compiles.
+    data = simulate(40_000, n_points=200, ar=0.5)
+    points = values(data.curves)
+    points[np.random.default_rng(0).random(points.shape) < missing] = np.nan
+    with threadpool_limits(2):
+        _, peak = traced(lambda: fit(data, **parameters))
+    assert peak < points.nbytes / 4
 
 
 def test_importing_leaves_the_slow_libraries_for_later():

@@ -59,7 +59,7 @@ def principal_components(
     root = np.sqrt(weights)
 
     if n < p:
-        weighted = values[:] - mean
+        weighted = np.subtract(values[:], mean, order="C")
         sums = lag_sums(weighted)
         weighted *= root
         gram = weighted @ weighted.T

@@ -4,9 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from statsmodels.tsa.arima_process import arma2ma
+from statsmodels.tsa.stattools import pacf_burg
 
 from skfda_plm import make_frame
 from skfda_plm._core.arma import ArmaProcess
+from skfda_plm._core.arma_fit import partial_autocorrelations
 from tests.helpers import (
     Model,
     dated,
@@ -37,9 +39,27 @@ def test_filters_equal_the_dense_formulas(ar, ma, steps):
     assert_allclose(
         process.covariance_times(columns, periods), covariance @ columns, atol=1e-6
     )
+    parts = process.innovations(np.array_split(columns, 3), periods)
+    assert_allclose(np.vstack([part for part, _ in parts]), white, atol=1e-6)
     assert_allclose(process.variance, 2 * covariance[0, 0])
     weights = arma2ma(np.r_[1, -process.ar], np.r_[1, process.ma], 9)
     assert_allclose(process.weights(9), weights, atol=1e-12)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(ANGLES, st.sampled_from([[], [], [0.4]]), st.sampled_from([1, 1, 3]))
+def test_loadings_are_the_transposed_cholesky_factor(ar, ma, step):
+    process = ArmaProcess((len(ar), len(ma)), 2.0, np.array(ar + ma))
+    periods = np.r_[:10, 9 + step : 30]
+    weights = np.random.default_rng(0).standard_normal((len(periods), 2))
+    root = np.linalg.cholesky(dense_covariance(process, periods))
+    assert_allclose(process.loadings(weights, periods), root.T @ weights, atol=1e-6)
+
+
+def test_partial_autocorrelations_are_burgs():
+    series = simulate(300, ar=(0.5, -0.3)).errors
+    found = partial_autocorrelations(series, np.arange(300), 8)
+    assert_allclose(found, pacf_burg(series, 8, demean=False)[0][1:], atol=1e-12)
 
 
 @pytest.mark.parametrize("rows", ["complete", "gaps"])

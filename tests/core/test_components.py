@@ -56,6 +56,15 @@ def test_with_many_rows_the_search_goes_as_deep_as_needed(last):
     assert np.std(model.residuals_) < 1.02
 
 
+def test_with_many_rows_a_late_component_that_confounds_is_found():
+    data = simulate(21_000, n_points=120)
+    late = data.scores[:, 29] / data.scores[:, 29].std()
+    frame = data.frame.assign(x0=data.frame["x0"] + late)
+    model = Model().fit(frame, data.target + 2 * late)
+    assert model.n_components_ >= 30
+    assert_allclose(model.coef_, data.coef, atol=0.03)
+
+
 def test_each_curve_gets_its_own_number():
     first, second = simulate(300, noise=0.3), simulate(300, 1, n_points=93)
     frame = make_frame({"a": first.curves, "b": second.curves}, first.covariates)

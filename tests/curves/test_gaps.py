@@ -21,18 +21,38 @@ def long_gaps(n, p):
     return (offsets >= 0) & (offsets < p // 4) & (rng.random((n, 1)) < 1 / 3)
 
 
-def test_filling_is_the_gaussian_conditional_mean():
+@pytest.mark.parametrize("share", [0.05, 0.4, 0.7])
+def test_filling_is_the_gaussian_conditional_mean(share):
     rng = np.random.default_rng(0)
     model = CurveModel(rng.normal(size=15), rng.normal(size=(15, 3)), 9.0, 0.7)
     covariance = model.loadings @ model.loadings.T + 9 * toeplitz(0.7 ** np.arange(15))
-    curves = model.mean + rng.normal(size=(20, 3)) @ model.loadings.T
-    curves[rng.random(curves.shape) < 0.4] = np.nan
+    # So near the mean that no curve gets more noise than the model's.
+    curves = model.mean + 0.1 * rng.normal(size=(20, 3)) @ model.loadings.T
+    curves[rng.random(curves.shape) < share] = np.nan
     for curve, filled in zip(curves, model.complete(curves)[:], strict=True):
         seen = ~np.isnan(curve)
         weights = np.linalg.solve(
             covariance[np.ix_(seen, seen)], (curve - model.mean)[seen]
         )
         assert_allclose(filled, model.mean + covariance[:, seen] @ weights)
+
+
+def test_a_curve_that_the_factors_fit_badly_gets_more_noise():
+    rng = np.random.default_rng(0)
+    loadings, rest = rng.normal(size=(15, 3)), toeplitz(0.7 ** np.arange(15))
+    curve, seen = 10 * rng.normal(size=15), ~np.isin(np.arange(15), [0, 6, 7, 14])
+
+    def weights(noise):
+        covariance = (loadings @ loadings.T + noise * rest)[np.ix_(seen, seen)]
+        return np.linalg.solve(covariance, curve[seen])
+
+    misfit = weights(1) @ rest[np.ix_(seen, seen)] @ weights(1)
+    noise = misfit / (seen.sum() - 3)
+    model = CurveModel(np.zeros(15), loadings, 1.0, 0.7)
+    filled = model.complete(np.where(seen, curve, np.nan)[None])[:][0]
+    assert noise > 10
+    expected = (loadings @ loadings.T + noise * rest)[:, seen] @ weights(noise)
+    assert_allclose(filled, expected)
 
 
 def test_smooth_curves_are_recovered_exactly():

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+from threadpoolctl import threadpool_limits
+
+from skfda_plm._core import blocks
+from skfda_plm._core.folds import fold_grams
+from tests.helpers import Model, simulate, values
+
+
+def results(frame, y, parameters):
+    model = Model(**parameters).fit(frame, y)
+    table = model.inference().table.fillna(0)
+    path = model.functional_terms_["curve"].path.criterion
+    return table.to_numpy(), path, model.criterion_path_, model.predict(frame)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"n_components": "cv", "error_order": (1, 1)},
+        {"penalty": "scad", "alpha": "cv", "cv": TimeSeriesSplit(3)},
+    ],
+)
+@pytest.mark.parametrize("untidy", [False, True])
+def test_blocks_and_threads_change_no_result(monkeypatch, parameters, untidy):
+    data = simulate(800, n_points=130, ar=0.6, ma=0.3, coef=[1, 2, 0])
+    frame, y, rng = data.frame, data.target, np.random.default_rng(0)
+    if untidy:  # Points are missing, days are absent, and the rows are shuffled.
+        values(data.curves)[rng.random((800, 130)) < 0.02] = np.nan
+        frame = frame.set_axis(
+            pd.date_range("2020", periods=900)[rng.permutation(900)[:800]]
+        )
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 10**9)
+    expected = results(frame, y, parameters)
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 2000)
+    monkeypatch.setattr(blocks, "THREADED_CELLS", 2000)
+    with threadpool_limits(2):
+        found = results(frame, y, parameters)
+    # The likelihood's maximum is located to 1e-4 standard errors.
+    tolerance = 1e-4 if "error_order" in parameters else 1e-6
+    for actual, desired in zip(found, expected, strict=True):
+        assert_allclose(actual, desired, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("p", [7, blocks.NARROW + 1])
+def test_the_gram_matrix_is_that_of_the_centred_rows(p):
+    rows = np.random.default_rng(0).normal(1e6, size=(1200, p))
+    gram = blocks.centred_gram(rows, blocks.column_means(rows))
+    assert_allclose(np.tril(gram), np.tril(1199 * np.cov(rows.T)), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "folds",
+    [
+        list(KFold(5, shuffle=True, random_state=0).split(range(50))),
+        list(TimeSeriesSplit(3, gap=2).split(range(50))),
+        list(ShuffleSplit(4, train_size=0.5, random_state=0).split(range(50))),
+        [(np.r_[0, 0:39], np.r_[40:50])],  # As many rows as a partition, but none.
+    ],
+)
+def test_fold_grams_are_those_of_the_folds(monkeypatch, folds):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 20)
+    table = np.random.default_rng(0).normal(size=(50, 3))
+    folds = [(np.sort(train), np.sort(test)) for train, test in folds]
+    batches = fold_grams(lambda: np.array_split(table, 7), table.T @ table, 50, folds)
+    found = np.concatenate([np.stack(grams, axis=1) for _, *grams in batches])
+    expected = [[table[rows].T @ table[rows] for rows in fold] for fold in folds]
+    assert_allclose(found, expected, atol=1e-12)
