@@ -28,8 +28,9 @@ def fixed(data):
 
 
 def bic_loop(data):
-    columns = design(data, 30)
-    widths = range(columns.shape[1] - 29, columns.shape[1] + 1)
+    count = min(30, *data.curves.data_matrix.shape[:2])
+    columns = design(data, count)
+    widths = range(columns.shape[1] - count + 1, columns.shape[1] + 1)
     best = min(widths, key=lambda k: sm.OLS(data.target, columns[:, :k]).fit().bic)
     return hac(data.target, columns[:, :best])
 

@@ -22,6 +22,7 @@ from . import peers
 from .timing import R_TIME_LIMIT, noisy_data, peak_megabytes, timed, timed_in_r
 
 CURVES = [(200, 500), (500, 4000), (2000, 1000), (100_000, 200), (20_000, 1440)]
+SHORT_CURVES = [(100, 24), (365, 48), (1000, 48), (5000, 64), (50_000, 48)]
 
 
 def milliseconds(seconds):
@@ -65,7 +66,7 @@ def compare(data, parameters, others, *, infer=False):
 
 def fixed(options):
     """Five components, plus default inference."""
-    for n, p in options.sizes or CURVES:
+    for n, p in options.sizes or CURVES + SHORT_CURVES:
         data = noisy_data(n, p, ar=0.5)
         row, ours = compare(
             data, {"n_components": 5}, {"scikit-fda + HAC": peers.fixed}, infer=True
@@ -118,10 +119,14 @@ def predict_row(n, p):
     train, new = noisy_data(300, p), noisy_data(n, p)
     model, fpca = Model(5).fit(train.frame, train.target), FPCA(5).fit(train.curves)
     coef = np.linalg.lstsq(fpca.transform(train.curves), train.target)[0]
-    names = ["x0", "x1"]
 
     def theirs(curves, covariates):
         return fpca.transform(curves) @ coef + covariates @ model.coef_
+
+    def theirs_from(frame):
+        # Column by column is the fastest way out of a frame.
+        covariates = np.array([frame["x0"].to_numpy(), frame["x1"].to_numpy()]).T
+        return theirs(frame["curve"].array, covariates)
 
     bare, framed, peer, peer_framed = (
         timed(call)[0]
@@ -129,7 +134,7 @@ def predict_row(n, p):
             lambda: model.predict(new.curves, new.covariates),
             lambda: model.predict(new.frame),
             lambda: theirs(new.curves, new.covariates),
-            lambda: theirs(new.frame["curve"].array, new.frame[names].to_numpy()),
+            lambda: theirs_from(new.frame),
         )
     )
     return {
@@ -141,6 +146,41 @@ def predict_row(n, p):
         "ratio, curves": f"{peer / bare:.1f}×",
         "ratio, frame": f"{peer_framed / framed:.1f}×",
     }
+
+
+def memory(options):
+    """Peak memory of a fit, as a share of the curves' size."""
+    kinds = {
+        "five components": {"n_components": 5},
+        "default": {},
+        "components by CV": {"n_components": "cv"},
+        "SCAD by CV": {"penalty": "scad", "alpha": "cv"},
+        "GLS": {"error_order": "auto"},
+    }
+    for parameters in kinds.values():  # Compiles.
+        data = noisy_data(100, 48, ar=0.5)
+        Model(**parameters).fit(data.frame, data.target)
+    sizes = [
+        (100_000, 200),
+        (20_000, 1440),
+        (20_000, 200),
+        (100_000, 96),
+        (100_000, 48),
+    ]
+    for n, p in options.sizes or sizes:
+        data = noisy_data(n, p, ar=0.5)
+        row = {"curves × points": f"{n:,} × {p:,}"}
+        row |= {name: memory_share(data, **kind) for name, kind in kinds.items()}
+        draws = np.random.default_rng(0).random((n, p))
+        for missing in (0.02, 0.2):
+            data.curves.data_matrix[draws < missing] = np.nan
+            row[f"{missing:.0%} missing"] = memory_share(data)
+        yield row
+
+
+def memory_share(data, **parameters):
+    peak = peak_megabytes(lambda: Model(**parameters).fit(data.frame, data.target))
+    return f"{1e6 * peak / data.curves.data_matrix.nbytes:.0%}"
 
 
 def scaling_jobs(n):
@@ -236,7 +276,17 @@ def million(_):
 def main():
     jobs = {
         job.__name__: job
-        for job in (fixed, default, scad, gls, predict, scaling, start_up, million)
+        for job in (
+            fixed,
+            default,
+            scad,
+            gls,
+            predict,
+            memory,
+            scaling,
+            start_up,
+            million,
+        )
     }
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--jobs", nargs="+", default=list(jobs), choices=jobs)

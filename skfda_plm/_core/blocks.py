@@ -96,9 +96,8 @@ def centred_blocks(
     """Yield blocks of ``values - mean``; each overwrites the one before."""
     buffer = None
     for rows in blocks:
-        block = values[rows]
-        out = None if buffer is None else buffer[: len(block)]
-        yield (buffer := np.subtract(block, mean, out=out, order="C"))
+        out = None if buffer is None else buffer[: rows.stop - rows.start]
+        yield (buffer := np.subtract(values[rows], mean, out=out, order="C"))
 
 
 def centred_gram(values: Matrix, mean: Floats) -> Floats:

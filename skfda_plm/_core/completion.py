@@ -8,7 +8,7 @@ import numpy as np
 from .blocks import SomeRows, column_means, row_blocks
 from .eigen import Spectrum, lag_sums, principal_components
 from .filled import Filled, Gaps
-from .typing import Floats, Ints, Matrix
+from .typing import Bools, Floats, Ints, Matrix
 
 # A fit keeps at least the fewest factors, for the gaps of curves yet to come.
 FEWEST_FACTORS = 8
@@ -106,7 +106,7 @@ class CurveModel:
         Most of them are steps from one point to the next, which all curves share. The
         others are jumps over a gap.
         """
-        (n, p), k = centred.shape, len(whole)
+        p, k = steps.shape
         stepped = ~gaps.missing
         stepped[:, 1:] &= ~gaps.missing[:, :-1]
         seen = centred.copy()
@@ -114,23 +114,9 @@ class CurveModel:
         seen[:, 1:] /= np.sqrt(1 - self.correlation**2)
         seen *= stepped
 
-        # Add up the steps that a curve has, or take off those it lacks if fewer.
-        sparse = 2 * np.count_nonzero(stepped, axis=1) < p
-        rows, points = np.divmod(np.flatnonzero(stepped == sparse[:, None]), p)
-        listed = _by_curve(steps[points], rows, n)
-        gram = listed.mT @ listed
-        np.subtract(whole, gram, out=gram, where=~sparse[:, None, None])
-
-        lands = gaps.right < p
-        rows, left, right = gaps.rows[lands], gaps.left[lands], gaps.right[lands]
-        now, before = (
-            np.column_stack([self.loadings[at], centred[rows, at]])
-            for at in (right, left)
-        )
-        jumps = _by_curve(self._steps(now, before, left, right), rows, n)
-        products = jumps.mT @ jumps
-        gram += products[:, :k, :k]
-        cross = (seen @ steps + products[:, k, :k])[..., None]
+        gram, jumps = _gram_of_rows(steps, whole, stepped), self._jumps(centred, gaps)
+        gram += jumps[..., :k].mT @ jumps[..., :k]
+        cross = (seen @ steps)[..., None] + jumps[..., :k].mT @ jumps[..., k:]
 
         identity = np.eye(k)
         factors = np.linalg.solve(gram + self.noise * identity, cross)
@@ -143,6 +129,27 @@ class CurveModel:
         ridge = noise[odd, None, None] * identity
         factors[odd] = np.linalg.solve(gram[odd] + ridge, cross[odd])
         return np.asarray(factors[..., 0])
+
+    def _jumps(self, centred: Floats, gaps: Gaps) -> Floats:
+        """Return by curve the innovations after each gap: the loadings', then its."""
+        lands = gaps.right < len(self.mean)
+        rows, left, right = gaps.rows[lands], gaps.left[lands], gaps.right[lands]
+        now, before = (
+            np.column_stack([self.loadings[at], centred[rows, at]])
+            for at in (right, left)
+        )
+        return _by_curve(self._steps(now, before, left, right), rows, len(centred))
+
+
+def _gram_of_rows(matrix: Floats, whole: Floats, chosen: Bools) -> Floats:
+    """Return the Gram matrix of each choice of rows; ``whole`` is that of them all."""
+    n, p = chosen.shape
+    # Add up the rows that are chosen, or take off the others if they are fewer.
+    few = 2 * np.count_nonzero(chosen, axis=1) < p
+    choices, rows = np.divmod(np.flatnonzero(chosen == few[:, None]), p)
+    listed = _by_curve(matrix[rows], choices, n)
+    gram = listed.mT @ listed
+    return np.asarray(np.subtract(whole, gram, out=gram, where=~few[:, None, None]))
 
 
 def _by_curve(entries: Floats, rows: Ints, n: int) -> Floats:

@@ -77,7 +77,7 @@ class Filled:
             return float(np.sum((self._fills[at] - before) ** 2))
 
         # Larger blocks keep threads from waiting on each other, where memory allows.
-        cells = min(self.shape[0] * self.shape[1] // 50, 4 * BLOCK_CELLS)
+        cells = min(self.shape[0] * self.shape[1] // 50, 3 * BLOCK_CELLS)
         changes = over_blocks(change, len(incomplete), width, min_rows=cells // width)
         return sum(changes) / len(self._fills)
 

@@ -63,7 +63,7 @@ def _factor(design: Design) -> Floats:
     n, k = design.regressors.shape
     gram = table.T @ table
     norms = np.sqrt(gram.diagonal())
-    if 0 < norms.min() <= norms.max() < np.inf:
+    if 1e-100 < norms.min() <= norms.max() < np.inf:  # No square was lost.
         scaled = gram / norms / norms[:, None]
         if np.linalg.eigvalsh(scaled)[0] > WELL_CONDITIONED:
             return np.asarray(np.linalg.cholesky(scaled).T * norms)
