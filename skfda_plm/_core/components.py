@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
@@ -138,7 +139,12 @@ class _Search:
         self.intercept, self.covariates, *self.scores = pool.positions(
             len(covariates), pool.counts
         )
-        moments = _lag_moments(blocks())
+        # Whitening must see the rows in turn.
+        if process.is_white:
+            parts = pool.over_parts(_LagProducts.of, covariates)
+        else:
+            parts = [_LagProducts.of(blocks())]
+        moments = reduce(_LagProducts.join, parts).moments()
         squares = moments[0].diagonal()
         self.norms = np.sqrt(squares) + (squares == 0)
         self.scale = np.outer(self.norms, self.norms)
@@ -234,17 +240,30 @@ class _Search:
         return np.asarray(coef * self.norms[-1] / self.norms[columns, None])
 
 
-def _lag_moments(blocks: Iterator[Floats]) -> Floats:
-    """Return X'X, X'LX plus its transpose for the lag L, and X'X without the ends."""
-    block = next(blocks)
-    first, gram, lagged = block[0], block.T @ block, block[1:].T @ block[:-1]
-    last = block[-1]
-    for block in blocks:
-        gram += block.T @ block
-        lagged += block[1:].T @ block[:-1] + np.outer(block[0], last)
-        last = block[-1]
-    ends = np.array([first, last])
-    return np.array([gram, lagged + lagged.T, gram - ends.T @ ends])
+@dataclass(frozen=True)
+class _LagProducts:
+    """X'X and X'LX of consecutive rows X, where L is the lag, and the two end rows."""
+
+    gram: Floats
+    lagged: Floats
+    ends: Floats
+
+    @classmethod
+    def of(cls, blocks: Iterator[Floats]) -> "_LagProducts":
+        """Return the products of the stacked blocks."""
+        each = (cls(b.T @ b, b[1:].T @ b[:-1], b[[0, -1]]) for b in blocks)
+        return reduce(_LagProducts.join, each)
+
+    def join(self, later: "_LagProducts") -> "_LagProducts":
+        """Return the products of these rows and those that follow them."""
+        lagged = self.lagged + later.lagged + np.outer(later.ends[0], self.ends[1])
+        ends = np.array([self.ends[0], later.ends[1]])
+        return _LagProducts(self.gram + later.gram, lagged, ends)
+
+    def moments(self) -> Floats:
+        """Return the terms in 1, -ρ and ρ² of the Prais-Winsten rows' Gram matrix."""
+        inner = self.gram - self.ends.T @ self.ends
+        return np.array([self.gram, self.lagged + self.lagged.T, inner])
 
 
 def _projections(gram: Floats, cross: Floats) -> Floats:

@@ -1,16 +1,18 @@
 """All the columns that a model may use, from which its design is drawn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from .blocks import (
+    Result,
     centred_blocks,
     consecutive,
     in_double,
     over_blocks,
+    over_parts,
     row_blocks,
 )
 from .design import Design
@@ -86,12 +88,26 @@ class Pool:
 
     def blocks(self, covariates: Ints) -> Iterator[Floats]:
         """Yield the table of the design with these covariates and every score."""
-        counts = self.counts
-        centres = self._centres(covariates, counts)
-        k = len(centres)
-        for rows in row_blocks(self.n_rows, k + self._n_points, min_rows=2 * k):
-            block = np.empty((rows.stop - rows.start, k))
-            self._fill(block, rows, covariates, counts, centres)
+        return self._read(covariates, row_blocks(*self._block_sizes(covariates)))
+
+    def over_parts(
+        self, function: Callable[[Iterator[Floats]], Result], covariates: Ints
+    ) -> list[Result]:
+        """Apply a function to consecutive runs of `blocks`, in threads if that pays."""
+        return over_parts(
+            lambda part: function(self._read(covariates, part)),
+            *self._block_sizes(covariates),
+        )
+
+    def _block_sizes(self, covariates: Ints) -> tuple[int, int, int]:
+        k = len(covariates) + sum(self.counts)
+        return self.n_rows, k + self._n_points, 2 * k
+
+    def _read(self, covariates: Ints, blocks: list[slice]) -> Iterator[Floats]:
+        centres = self._centres(covariates, self.counts)
+        for rows in blocks:
+            block = np.empty((rows.stop - rows.start, len(centres)))
+            self._fill(block, rows, covariates, self.counts, centres)
             yield block
 
     @property

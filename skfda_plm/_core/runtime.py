@@ -13,10 +13,6 @@ from threadpoolctl import LibController, ThreadpoolController
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-# Reordered sums vectorise; NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-
-
 def compiled(function: Function) -> Function:
     """Compile a loop with numba, cached on disk.
 
@@ -25,17 +21,12 @@ def compiled(function: Function) -> Function:
     """
     from numba import njit
 
+    # Reordered sums vectorise; NaN and infinity keep their meaning.
+    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the installation nor the home folder is writable.
-        return cast(Function, njit(**_OPTIONS)(function))
-
-
-def compiled_helper(function: Function) -> Function:
-    """Let compiled loops call a function, which takes less compiling than its own."""
-    from numba.extending import register_jitable
-
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+        return cast(Function, njit(**options)(function))
 
 
 def for_compiled(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .runtime import compiled, compiled_helper
+from .runtime import compiled
 from .scad_penalty import scad_derivative
 from .typing import Floats, Ints
 
-_slope = compiled_helper(scad_derivative)
+_slope = compiled(scad_derivative)
 
 
-@compiled_helper
+@compiled
 def _newton_step(
     gram: Floats, gradient: Floats, coef: Floats, alpha: float, shape: float
 ) -> bool:

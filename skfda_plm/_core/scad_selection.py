@@ -119,15 +119,13 @@ class _Problems:
         blocks = [design.table[rows] for rows in row_blocks(*design.table.shape)]
         grams = fold_grams(lambda: blocks, self.products, design.n_rows, folds)
         for batch, training, held_out in grams:
-            sizes = np.array([list(map(len, fold)) for fold in batch]).T[
-                ..., None, None
-            ]
+            sizes = np.array([(len(train), len(test)) for train, test in batch])
             # A dummy that a fold leaves at zero is rounding noise by now.
             present = training.diagonal(0, 1, 2) >= 1e-12 * self.squares
             training *= present[:, None] & present[..., None]
-            path = solve(self._of_moments(training / sizes[0]))
+            path = solve(self._of_moments(training / sizes[:, :1, None]))
             if design.noise is not None:
-                held_out -= sizes[1] * design.column_noise()
+                held_out -= sizes[:, 1:, None] * design.column_noise()
             cross = held_out[:, None, -1, path.columns]
             slope = path.coef @ submatrix(held_out, path.columns) - 2 * cross
             loss = np.einsum("faj,faj->a", path.coef, slope) + held_out[:, -1, -1].sum()

@@ -243,12 +243,10 @@ def _read_frame(frame: pd.DataFrame, text: bool) -> Columns:
         labels.append(label)
         if isinstance(values, np.ndarray):
             numbers[:, j] = values
-        elif isinstance(dtype := values.dtype, np.dtype) and dtype.kind in "fiub":
-            numbers[:, j] = values.to_numpy()
         elif isinstance(values.array, FData):
             curves[name] = values.array
             continue
-        elif isinstance(dtype, pd.CategoricalDtype) or (
+        elif isinstance(dtype := values.dtype, pd.CategoricalDtype) or (
             text and dtype.kind == "O" and pd.api.types.infer_dtype(values) == "string"
         ):
             categories[name] = pd.Categorical(values)

@@ -126,6 +126,8 @@ def holed(value):
             Y,
             "'z' holds dates.*set_index",
         ),
+        (FRAME.assign(z=pd.date_range("2020", periods=60, tz="UTC")), Y, "holds dates"),
+        (FRAME.assign(z=pd.period_range("2020", periods=60)), Y, "holds dates"),
         (FRAME.assign(z=1j), Y, "Complex"),
         (FRAME, pd.Series(Y)[::-1], r"another order.*y.loc\[X.index\]"),
         (FRAME[:4], [1.0], "4 rows but y has 1"),
