@@ -10,7 +10,7 @@ from ._inputs.replicates import error_covariance_from_replicates
 from ._partially_linear import PartiallyLinearFunctionalRegression
 from ._varying_coefficient import VaryingCoefficientRegression
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 __all__ = [
     "AlignedFPCA",

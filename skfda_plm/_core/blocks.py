@@ -115,7 +115,7 @@ def centred_gram(values: Matrix, mean: Floats) -> Floats:
             gram += block.T @ block
         return gram
 
-    return reduce(np.add, over_parts(of, n, p, 2 * p))
+    return reduce(np.add, over_parts(of, n, p, min_rows=p))
 
 
 def triangular_factor(blocks: Iterable[Floats]) -> Floats:
