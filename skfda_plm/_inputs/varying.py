@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core.blocks import consecutive
 from .._core.typing import Floats, Ints
 from .._core.varying.problem import AliasedColumnsError, Effect, ExcessiveNoiseError
 from .._core.varying.screening import MAX_COVARIATES
@@ -85,8 +86,7 @@ class Layout:
 
     def with_scores(self, counts: Mapping[str, int]) -> Self:
         """Return the layout with this many scores of each curve."""
-        edges = np.cumsum([len(self.intercept), *counts.values()])
-        blocks = map(np.arange, edges[:-1], edges[1:])
+        _, *blocks = consecutive([len(self.intercept), *counts.values()])
         return replace(self, scores=dict(zip(counts, blocks, strict=True)))
 
     def split(self, table: Columns) -> tuple[Floats, Floats]:
