@@ -50,6 +50,10 @@ class Design:
         """The response."""
         return self.table[:, -1]
 
+    def residuals(self, coef: Floats) -> Floats:
+        """Return what these coefficients of the regressors leave of the response."""
+        return np.asarray(self.table @ np.append(-coef, 1))
+
     def keep(self, covariates: Ints) -> Self:
         """Return the design with only these covariates (0 to d - 1, increasing)."""
         if len(covariates) == len(self.covariates):

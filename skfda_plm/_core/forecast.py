@@ -89,8 +89,7 @@ def _refit_by_gls(fit: Regression) -> Regression:
     design = fit.design
     process = fit_errors(design, "auto")
     coef = least_squares(design.whitened(process)).coef
-    residuals = design.table @ np.append(-coef, 1)
-    return replace(fit, coef=coef, residuals=residuals, process=process)
+    return replace(fit, coef=coef, residuals=design.residuals(coef), process=process)
 
 
 def _residual_process(fit: Regression) -> ArmaProcess:

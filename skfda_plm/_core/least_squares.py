@@ -52,9 +52,7 @@ def least_squares(design: Design) -> LeastSquares:
         require_positive_definite(signal, design)
         correction = np.linalg.inv(signal)
     coef = root_inverse @ (correction @ factor[:k, k])
-    return LeastSquares(
-        coef, design.table @ np.append(-coef, 1), root_inverse, correction
-    )
+    return LeastSquares(coef, design.residuals(coef), root_inverse, correction)
 
 
 def _factor(design: Design) -> Floats:

@@ -115,7 +115,7 @@ def fit_regression(
             design = pool.design(counts)
 
     chosen = design.keep(support)
-    residuals = chosen.table @ np.append(-coef, 1)
+    residuals = chosen.residuals(coef)
     if process.is_white:
         variance = residuals @ residuals / (len(residuals) - len(coef))
         process = ArmaProcess(sigma2=float(variance))
