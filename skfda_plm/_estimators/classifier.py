@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.families import Family
+from .._core.families import Bernoulli, Family
 from .._core.typing import Floats
 from .._inputs.frame import Rows
 from .._inputs.response import check_labels, encode_classes, learn_classes, read_labels
@@ -133,7 +133,7 @@ class PartiallyLinearFunctionalClassifier(ClassifierMixin, AdditiveModel):
         return tags
 
     def _family(self) -> Family:
-        return Family("binomial")
+        return Bernoulli()
 
     def _read_response(
         self, y: Any, rows: Rows, weights: Floats | None

@@ -19,10 +19,7 @@ def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:
     working, design = solution.design, fit.design
     scales, deviance = family.row_scales(design, predictor), None
     if not family.is_linear:
-        weights = 1.0 if design.sample_weight is None else design.sample_weight
-        deviance = family.model.resid_dev(
-            design.target, family.mean(predictor), weights
-        )
+        deviance = family.deviance_residuals(design, predictor)
     covariates = design.table[:, design.covariates[fit.support]]
     is_plain = family.is_linear and design.error_covariance is None
     return FittedRows(
@@ -35,7 +32,7 @@ def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:
         penalty=working.penalty,
         row_scales=scales,
         deviance=deviance,
-        has_classes=family.name == "binomial",
+        has_classes=family.is_class,
         curves={
             term.name: design.table[:, span]
             for term, span in zip(terms.functions, design.spans, strict=True)

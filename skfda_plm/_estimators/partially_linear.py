@@ -7,7 +7,7 @@ from skfda.preprocessing.dim_reduction import FPCA
 from skfda.representation import FData
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.families import Family
+from .._core.families import FAMILIES, Family
 from .._core.method import ErrorOrder
 from .._core.typing import Floats
 from .._inputs.frame import Rows
@@ -185,23 +185,24 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family != "gaussian"
+        positive = [name for name, family in FAMILIES.items() if family.bounds[0] == 0]
+        tags.target_tags.positive_only = self.family in positive
         return tags
 
     def _family(self) -> Family:
-        check_option("family", self.family, ("gaussian", "poisson", "gamma"))
-        return Family(self.family)
+        check_option("family", self.family, tuple(FAMILIES))
+        return FAMILIES[self.family]
 
     def _read_response(
         self, y: Any, rows: Rows, weights: Floats | None
     ) -> tuple[Floats, dict[str, Any]]:
         target = read_target(y, rows)
-        check_support(target, self.family, rows.index, weights)
+        check_support(target, self._family(), rows.index, weights)
         return target, {}
 
     def _read_outcomes(self, y: Any, rows: Rows) -> Floats:
         target = read_target(y, rows, missing=True)
-        check_range(target, self._fit.family.name, rows.index)
+        check_range(target, self._fit.family, rows.index)
         return target
 
     def _predict(self, rows: Rows) -> Floats:

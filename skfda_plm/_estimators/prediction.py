@@ -115,7 +115,7 @@ class PredictiveModel(BaseModel):
         linear models. Technometrics 34, 399-408.
         """
         check_is_fitted(self)
-        if self._intervals.fit.family.name == "binomial":
+        if self._intervals.fit.family.is_class:
             raise ValueError(
                 "predict_interval has no meaning for classes: the outcome is one or "
                 "the other. Use predict_proba, or forecast for limits on a probability."

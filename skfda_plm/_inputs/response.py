@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .._core.families import Family
 from .._core.typing import Floats
 from .covariates import as_table, check_finite, to_numbers
 from .frame import Rows
@@ -90,30 +91,23 @@ def check_labels(other: Any, rows: Rows, name: str) -> None:
         check_same_labels(other, column, name, f"X[{rows.time!r}]")
 
 
-def check_range(target: Floats, family: str, index: pd.Index) -> None:
+def check_range(target: Floats, family: Family, index: pd.Index) -> None:
     """Refuse a response that the family cannot give; NaN passes."""
-    if family == "poisson" and (target < 0).any():
-        raise ValueError(
-            f'family="poisson" is for counts, but y is negative in '
-            f"{first_rows(target < 0, index)}. Mend those rows, or use "
-            'family="gaussian".'
-        )
-    if family == "gamma" and (target <= 0).any():
-        raise ValueError(
-            f'family="gamma" needs y above zero, unlike '
-            f'{first_rows(target <= 0, index)}. family="poisson" allows zeros, and y '
-            "need not be whole."
-        )
+    if (impossible := family.is_impossible(target)).any():
+        raise ValueError(family.refusal.format(rows=first_rows(impossible, index)))
 
 
 def check_support(
-    target: Floats, family: str, index: pd.Index, weights: Floats | None = None
+    target: Floats, family: Family, index: pd.Index, weights: Floats | None = None
 ) -> None:
     """Refuse a response to which the family cannot be fitted."""
     check_range(target, family, index)
-    counts = target if weights is None else target * weights
-    if family == "poisson" and not counts.any():
-        raise ValueError("y is zero in every row, so there is no rate to explain.")
+    counted = target if weights is None else target[weights > 0]
+    for bound in family.bounds:
+        if (counted == bound).all():
+            raise ValueError(
+                f"y is {bound or 'zero'} in every row, so there is no rate to explain."
+            )
 
 
 def read_labels(y: Any, rows: Rows) -> "pd.Series[Any]":

@@ -22,13 +22,6 @@ from .inference import FunctionEstimate, Inference, assumptions, coefficient_tab
 from .selection import category_table, selection_facts, selection_notes
 from .summary import Summary, describe_process, function_table
 
-METHODS = {
-    "gaussian": "least squares",
-    "poisson": "quasi-Poisson, log link",
-    "gamma": "gamma, log link",
-    "binomial": "logistic; coefficients are log odds of {}",
-}
-
 
 def label_inference(
     fit: Fit, terms: Terms, cov_type: CovarianceType, confidence_level: float
@@ -138,9 +131,9 @@ def summarise(
 ) -> Summary:
     """Return the report on the method, the kept covariates and the functions."""
     table, process, family = inference._shown_table(), fit.solution.process, fit.family
-    method = METHODS[family.name]
+    method = family.method
     if classes is not None:
-        method = method.format(first_few(classes.tolist()[1:]))
+        method += f"; coefficients are log odds of {first_few(classes.tolist()[1:])}"
     if not process.is_white:
         method = f"GLS, errors {describe_process(process)}"
     if fit.design.sample_weight is not None:
@@ -156,7 +149,7 @@ def summarise(
         function_table(terms.functions, fit.functions, inference),
         category_table(terms.covariates, inference),
     )
-    kind = "classifier" if family.name == "binomial" else "regression"
+    kind = "classifier" if family.is_class else "regression"
     return Summary(f"Partially linear functional {kind}", facts, inference, tables)
 
 
@@ -164,7 +157,7 @@ def _goodness(fit: Fit, has_intercept: bool) -> dict[str, str]:
     design, family, weights = fit.design, fit.family, fit.design.sample_weight
     mean = np.average(design.target, weights=weights)
     if not family.is_linear:
-        flat = np.full(design.n_rows, family.model.predict(mean))
+        flat = family.link(np.full(design.n_rows, mean))
         left, total = (family.deviance(design, p) for p in (fit.predictor, flat))
         facts = {"Deviance explained": f"{1 - left / total if total > 0 else 1:.4f}"}
         if family.dispersion is None:

@@ -167,7 +167,7 @@ class Residuals:
     def shape_of(self, predicted: Floats, variance: Floats | float, df: float) -> Shape:
         """Return the shape of what a prediction of the errors leaves."""
         law = self.distribution
-        if law.family.name == "binomial" or not self.variance:
+        if law.family.is_class or not self.variance:
             return Shape(predicted[:0])
         mean = law.moved(self.mean, self.scales * predicted)
         variance = self._with_unknown(variance, self.unknown)
@@ -221,7 +221,7 @@ class Residuals:
         """
         law = self.distribution
         unknown = rows.unknown * law.slope(mean) ** 2
-        if law.family.name == "binomial":  # What is predicted is the probability.
+        if law.family.is_class:  # What is predicted is the probability.
             return (estimation + unknown).clip(0), np.zeros(len(mean))
         unit = law.variance(mean, self.weights_of(rows))
         own = unit * self._with_unknown(error_variance, unknown / unit)

@@ -29,7 +29,9 @@ def reweighted_least_squares(
     if family.is_linear:
         return least_squares(design)
     predictor = family.start(design) if start is None else start
-    solution = _score(design, family, predictor, tol, give_up=True)
+    # Only a response at the edge of the mean's range can be fitted ever better.
+    can_diverge = bool(np.isin(design.target, family.bounds).any())
+    solution = _score(design, family, predictor, tol, give_up=can_diverge)
     if solution is None:
         design = with_weak_prior(design)
         solution = _score(design, family, family.start(design), tol, give_up=False)
@@ -80,12 +82,7 @@ def _score(
         change = np.abs(moved - predictor).max()
         if change <= tol:
             break
-        if (
-            give_up
-            and step >= DIVERGING_STEPS
-            and change > 0.9
-            and family.name != "gamma"
-        ):
+        if give_up and step >= DIVERGING_STEPS and change > 0.9:
             return None
         coef, loss, predictor = new, new_loss, moved
     return solution

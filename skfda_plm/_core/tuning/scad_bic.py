@@ -32,7 +32,7 @@ class Likelihood:
             table = design.table[part]
             mean = family.mean(coef @ table[:, columns].T)
             weights = 1 if design.sample_weight is None else design.sample_weight[part]
-            squares = family.model.resid_dev(table[:, -1], mean, weights) ** 2
+            squares = family.unit_deviance(table[:, -1], mean) * weights
             total += squares.sum(axis=1)
         return total
 
