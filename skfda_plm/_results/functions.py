@@ -1,14 +1,43 @@
-"""From a fit's coefficients to estimates of its functions."""
+"""A fitted function, with the basis and the term that give it meaning."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
+from skfda.representation import FData
 
 from .._core.fit import FunctionFit
 from .._core.inference.covariance import Covariance
+from .._core.inference.posterior import Posterior
+from .._core.tuning.choice import Choice
 from .._core.typing import Floats
 from .._terms.base import Term
-from .inference import FunctionEstimate
+
+
+@dataclass(frozen=True)
+class FunctionEstimate:
+    """A function in ``basis``, with the three arguments of its `Posterior`.
+
+    ``test`` gives F and its degrees of freedom, where Wald's test of ``coef`` will not
+    do.
+    """
+
+    basis: FData
+    coef: Floats
+    covariance: Covariance
+    choice: Choice | None = None
+    term: Term | None = None
+    test: Callable[[], tuple[float, float, float]] | None = None
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """What bands and effects are computed from."""
+        return Posterior(self.coef, self.covariance, self.choice)
+
+    @property
+    def scope(self) -> str:
+        """That of `Band`."""
+        return self.term.scope(len(self.coef)) if self.term else ""
 
 
 def estimate_function(
@@ -19,28 +48,4 @@ def estimate_function(
     test: Callable[[], tuple[float, float, float]] | None,
 ) -> FunctionEstimate:
     """Return the function that has these coefficients on its chosen columns."""
-    choice, count = fit.choice, len(coef)
-    if choice.remainder is None:
-        basis = term.basis if count == len(fit.coef) else term.basis[:count]
-        return FunctionEstimate(basis, coef, covariance, term, None, term.scope(count))
-    combination, own = choice.combination, covariance.matrix
-    matrix = combination @ own @ combination.T + choice.remainder
-    # A sum rests on the few directions that the data determine best.
-    df = 1 / np.average(1 / covariance.df, weights=1 / (1 + choice.penalty))
-    of_sums = Covariance.plain(matrix, df)
-    if not term.is_curve:
-        # A point of a smooth term rests on too few residuals for a sandwich alone.
-        own = (own + covariance.working) / 2
-        matrix = combination @ own @ combination.T + choice.remainder
-    # A point adds up many directions (Satterthwaite, 1946).
-    parts = np.sum(combination.T @ combination * own, axis=0) / (np.trace(matrix) or 1)
-    df = min(1 / (parts**2 @ (1 / covariance.df) + 1e-300), covariance.df.max())
-    return FunctionEstimate(
-        term.basis,
-        combination @ coef,
-        Covariance.plain(matrix, max(df, 1)),
-        term,
-        test,
-        of_sums=of_sums,
-        error_if_rough=choice.error_if_rough,
-    )
+    return FunctionEstimate(term.basis, coef, covariance, fit.choice, term, test)

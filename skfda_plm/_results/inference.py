@@ -11,20 +11,17 @@ from scipy.linalg import block_diag, orth
 from skfda import FDataGrid
 from skfda.representation import FData
 
-from .._core.inference.bands import band_half_width, combined_df, t_quantile, t_test
+from .._core.inference.bands import t_table
 from .._core.inference.covariance import Covariance
 from .._core.inference.wald import wald_statistic
-from .._core.linalg import quadratic_forms
 from .._core.runtime import single_thread
 from .._core.sampling import Sampling
 from .._core.typing import Floats, Ints
 from .._inputs.curves import coefficients, on_grid, with_coefficients
-from .._terms.base import Term
+from .functions import FunctionEstimate
 from .report import Block, Report
 
 COLUMNS = pd.Index(["coef", "std_err", "t", "p_value", "lower", "upper"])
-# Most that doubt about smoothness multiplies the variance of an effect by.
-MAX_WIDENING = 3
 ASSUMPTIONS = {
     "auto": "Standard errors allow for {dependence}unequal variances.",
     "classical": (
@@ -72,8 +69,8 @@ class Band:
     simultaneous : bool
         Which of the two.
     scope : str
-        Empty where the band holds the function itself. For a truncated fit it names
-        what the band holds instead, such as ``"projection on 3 components"``.
+        Empty where the band holds the function itself. Otherwise it names what the band
+        holds instead, such as ``"projection on 3 components"``.
     dates : Index or None
         For a trend, the dates or numbered periods of the grid points.
     """
@@ -85,25 +82,6 @@ class Band:
     simultaneous: bool
     scope: str = ""
     dates: pd.Index | None = None
-
-
-@dataclass(frozen=True)
-class FunctionEstimate:
-    """The function ``coef @ basis``, and the covariance of ``coef``.
-
-    ``test`` gives F and its degrees of freedom, where Wald's test of ``coef`` will not
-    do. ``scope`` is that of `Band`. For sums of a shrunk function, ``of_sums`` holds
-    the covariance; see `Choice` for ``error_if_rough``.
-    """
-
-    basis: FData
-    coef: Floats
-    covariance: Covariance
-    term: Term | None = None
-    test: Callable[[], tuple[float, float, float]] | None = None
-    scope: str = ""
-    of_sums: Covariance | None = None
-    error_if_rough: Callable[[Floats], Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -277,18 +255,8 @@ class Inference(Report):
         name, function = self._pick(name)
         if function.term is None:
             raise ValueError(f"effect is for curves, and {name!r} is none.")
-        covariance = function.of_sums or function.covariance
-        contrasts = function.term.change(change, window)[:, : len(function.coef)]
-        df = np.array([combined_df(row[None], covariance) for row in contrasts])
-        variances = quadratic_forms(contrasts, covariance.matrix).clip(0)
-        if function.error_if_rough:
-            # A window's edge is a jump, so its sum must not rely on γ being smooth.
-            errors = contrasts @ function.error_if_rough(function.coef)
-            errors = np.sum(errors * contrasts, axis=1)
-            variances = errors.clip(variances, MAX_WIDENING * variances)
-        values = _columns(
-            contrasts @ function.coef, variances, df, self.confidence_level
-        )
+        contrasts = function.term.change(change, window)
+        values = function.posterior.table(contrasts, self.confidence_level)
         labels: list[Any] = [name + f" ({function.scope})" * bool(function.scope)]
         if isinstance(change, FData):
             labels = [j if n is None else n for j, n in enumerate(change.sample_names)]
@@ -322,14 +290,10 @@ class Inference(Report):
         """
         _, function = self._pick(name)
         basis = on_grid(function.basis)
-        values = coefficients(basis)
-        estimate = function.coef @ values
-        half = band_half_width(
-            values.T, function.covariance, self.confidence_level, simultaneous
+        edges = function.posterior.band(
+            coefficients(basis).T, self.confidence_level, simultaneous=simultaneous
         )
-        centre, lower, upper = (
-            with_coefficients(basis, estimate + s * half) for s in (0, -1, 1)
-        )
+        centre, lower, upper = (with_coefficients(basis, edge) for edge in edges)
         dates = function.term.dates() if function.term else None
         return Band(
             centre,
@@ -379,18 +343,8 @@ def coefficient_table(
     """Return the table over ``names``, of which ``coef`` holds those ``estimated``."""
     values = np.full((len(names), len(COLUMNS)), np.nan)
     values[:, 0], variances = 0, covariance.matrix.diagonal()
-    values[estimated] = _columns(coef, variances, covariance.df, confidence_level)
+    values[estimated] = t_table(coef, variances, covariance.df, confidence_level)
     return pd.DataFrame(values, pd.Index(names), COLUMNS.copy())
-
-
-def _columns(
-    coef: Floats, variances: Floats, df: Floats, confidence_level: float
-) -> Floats:
-    std_err = np.sqrt(variances)
-    half = t_quantile(confidence_level, df) * std_err
-    return np.column_stack(
-        [coef, std_err, *t_test(coef, std_err, df), coef - half, coef + half]
-    )
 
 
 def _test(null: str, statistic: float, df_num: float, df_denom: float) -> WaldTest:

@@ -9,16 +9,17 @@ from .._core.fit import Fit
 from .._core.inference.after_selection import has_full_model, refit_with_controls
 from .._core.inference.categories import level_contrasts
 from .._core.inference.covariance import Covariance
+from .._core.inference.posterior import passed_to_scalars
 from .._core.inference.uncertainty import (
     CovarianceType,
     coefficient_covariance,
     function_test,
 )
-from .._core.typing import Floats, Ints
+from .._core.typing import Floats
 from .._inputs.messages import first_few
 from .._terms.model import Terms
-from .functions import estimate_function
-from .inference import FunctionEstimate, Inference, assumptions, coefficient_table
+from .functions import FunctionEstimate, estimate_function
+from .inference import Inference, assumptions, coefficient_table
 from .selection import category_table, selection_facts, selection_notes
 from .summary import Summary, describe_process, function_table
 
@@ -53,7 +54,9 @@ def label_inference(
         (curves if term.is_curve else others)[term.name] = estimate_function(
             term, part, coef[block], covariance.of(block), test
         )
-    of_scalars, unsettled = covariance.of(scalars), _unsettled(fit, terms, scalars)
+    imputed = [term.search.imputed for term in terms.functions]
+    unsettled = passed_to_scalars(fit, imputed, scalars)
+    of_scalars = covariance.of(scalars)
     if (variances := unsettled.diagonal().clip(0)).any():
         of_scalars += Covariance.plain(np.diag(variances), solution.residual_df)
 
@@ -89,24 +92,6 @@ def label_inference(
         dict(zip(categories, level_contrasts(fit, fit.support[is_shown]), strict=True)),
         partial(_scalar_covariance, fit, cov_type, contrasts[scalars], unsettled),
     )
-
-
-def _unsettled(fit: Fit, terms: Terms, scalars: Ints) -> Floats:
-    """Return the covariance that scalars get from what the data leave of functions.
-
-    It passes to the intercept through the columns' means, and to a covariate that
-    stands in for unobserved parts of a curve.
-    """
-    design, total = fit.solution.design, np.zeros((len(scalars), len(scalars)))
-    for term, part in zip(terms.functions, fit.functions, strict=True):
-        if part.probes is None or part.choice.remainder is None:
-            continue
-        slopes = np.zeros((len(scalars), len(part.centres)))
-        for row, at in enumerate(scalars):
-            imputed = term.search.imputed.get(design.names[at], 0)
-            slopes[row] = part.centres if at in design.intercept else imputed
-        total += slopes @ part.choice.remainder @ slopes.T
-    return total
 
 
 def _scalar_covariance(
@@ -180,7 +165,14 @@ def _notes(fit: Fit, cov_type: str, curves: dict[str, FunctionEstimate]) -> list
     notes = assumptions(cov_type, design.sampling, design.error_covariance is not None)
     if not fit.solution.process.is_white:
         notes[0] += " They refer to the whitened rows."
-    if truncated := [name for name, curve in curves.items() if curve.scope]:
+    scopes = {name: curve.scope for name, curve in curves.items() if curve.scope}
+    truncated = [name for name in scopes if curves[name].test is None]
+    notes += [
+        f"Bands and effects of {name!r} hold only its {scope}."
+        for name, scope in scopes.items()
+        if name not in truncated
+    ]
+    if truncated:
         notes.append(
             f"Bands and effects of {first_few(truncated)} hold only the projection of "
             'γ on the kept components. With n_components="auto" they hold γ itself.'

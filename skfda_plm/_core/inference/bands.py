@@ -4,9 +4,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 
-from ..linalg import quadratic_forms
 from ..typing import Floats
-from .covariance import Covariance
 
 
 def t_quantile(confidence_level: float, df: Floats | float) -> Floats:
@@ -21,29 +19,18 @@ def t_test(coef: Floats, std_err: Floats, df: Floats) -> tuple[Floats, Floats]:
     return t, 2 * special.stdtr(df, -np.abs(t))
 
 
-def combined_df(contrasts: Floats, covariance: Covariance) -> float:
-    """Return the degrees of freedom, averaged by their part in the contrasts."""
-    parts = np.sum(contrasts**2, axis=0) * np.abs(covariance.working.diagonal())
-    return covariance.mean_df(parts + 1e-300)
-
-
-def band_half_width(
-    basis: Floats, covariance: Covariance, confidence_level: float, simultaneous: bool
+def t_table(
+    coef: Floats, variances: Floats, df: Floats, confidence_level: float
 ) -> Floats:
-    """Return the half width for ``basis`` (n_points, m) times an estimate."""
-    std_err = np.sqrt(quadratic_forms(basis, covariance.matrix).clip(0))
-    if not std_err.any():
-        return np.zeros(len(basis))
-    df = combined_df(basis, covariance)
-    if simultaneous:
-        quantile = _simultaneous_quantile(
-            basis, covariance.matrix, confidence_level, df
-        )
-        return np.asarray(quantile * std_err)
-    return np.asarray(t_quantile(confidence_level, df) * std_err)
+    """Return the columns: estimate, standard error, t, p-value, lower, upper."""
+    std_err = np.sqrt(variances)
+    half = t_quantile(confidence_level, df) * std_err
+    return np.column_stack(
+        [coef, std_err, *t_test(coef, std_err, df), coef - half, coef + half]
+    )
 
 
-def _simultaneous_quantile(
+def simultaneous_quantile(
     basis: Floats, covariance: Floats, confidence_level: float, df: float
 ) -> float:
     """Return the multiple of the standard error that covers all points at once.
@@ -58,7 +45,7 @@ def _simultaneous_quantile(
     directions = directions[alive] / lengths[alive, None]
     cosines = np.abs(np.sum(directions[1:] * directions[:-1], axis=1))
     arc = np.arccos(cosines.clip(max=1)).sum()
-    m, risk = basis.shape[1], 1 - confidence_level
+    m, risk = np.sum(variances > 1e-12 * variances[-1]), 1 - confidence_level
 
     def excess_risk(c: float) -> float:
         tube = arc / np.pi * np.exp(-df / 2 * np.log1p(c**2 / df))
