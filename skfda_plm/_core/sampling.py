@@ -27,12 +27,16 @@ class Sampling(Cached):
     shared_time : bool
         Whether a period is the same moment in every group, so that its rows may share
         a shock. It is not where periods only count the rows of each group.
+    crossed : tuple of ndarray of shape (n_rows,)
+        Where the groups are the cells of crossed factors, such as firms and regions,
+        each row's label in each factor, numbered from 0. Empty otherwise.
     """
 
     n_rows: int
     periods: Ints | None = None
     groups: Ints | None = None
     shared_time: bool = False
+    crossed: tuple[Ints, ...] = ()
 
     @classmethod
     def series(cls, periods: Ints) -> Self:

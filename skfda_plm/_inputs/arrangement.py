@@ -9,6 +9,7 @@ import pandas as pd
 from .._core.sampling import Sampling
 from .._core.typing import Floats, Ints
 from .calendar import MAX_EMPTY_PERIODS, SPARSEST, Calendar, learn_calendar
+from .crossing import crossed_factors
 from .frame import Rows
 from .messages import counted, first_few, first_rows
 from .moments import DAY, Moments
@@ -28,6 +29,7 @@ class Arrangement:
     reading : how their time was read, in words.
     calendar : None for undated rows.
     obstacle : why the rows' dependence cannot be modelled, if it cannot.
+    factors : the names of ``sampling.crossed``.
     """
 
     index: pd.Index
@@ -37,6 +39,7 @@ class Arrangement:
     reading: str = "in the order given"
     calendar: Calendar | None = None
     obstacle: str | None = None
+    factors: tuple[str, ...] = ()
 
     @property
     def places(self) -> Ints:
@@ -65,7 +68,12 @@ class Arrangement:
             names = [str(name) for name in self.group_labels.names if name is not None]
             kind = "series" if sampling.shared_time else "groups"
             kind = f"{len(self.group_labels)} {kind}"
-            kind += f" ({', '.join(names)})" * bool(names)
+            if self.factors:
+                sizes = (labels.max() + 1 for labels in sampling.crossed)
+                pairs = zip(sizes, self.factors, strict=True)
+                kind += f" ({' crossed with '.join(f'{n} of {f}' for n, f in pairs)})"
+            elif names:
+                kind += f" ({', '.join(names)}{'; nested' * (len(names) > 1)})"
         elif sampling.periods is not None and sampling.has_ties:
             kind = f"sharing {len(np.unique(sampling.periods))} periods"
         return f"{counts}; {kind}, {self.reading}"
@@ -111,6 +119,20 @@ def arrange(
     rows: Rows, structure: Structure, target: Floats | None, weights: Floats | None
 ) -> Arrangement:
     """Sort the rows of positive weight by group and by time."""
+    found = _sort(rows, structure, target, weights)
+    cells, groups = found.group_labels, found.sampling.groups
+    if cells is None or groups is None or cells.nlevels == 1:
+        return found
+    response = None if target is None else target[found.order]
+    factors = crossed_factors(cells, groups, response)
+    crossed = tuple(labels[groups] for labels in factors.values())
+    sampling = replace(found.sampling, crossed=crossed)
+    return replace(found, sampling=sampling, factors=tuple(factors))
+
+
+def _sort(
+    rows: Rows, structure: Structure, target: Floats | None, weights: Floats | None
+) -> Arrangement:
     index, moments, groups = structure.index, structure.moments, structure.groups
     used = np.arange(len(index)) if weights is None else np.flatnonzero(weights)
     numbers, labels = np.zeros(len(index), np.int64), None
