@@ -1,6 +1,7 @@
 """Functional principal components with settled signs."""
 
 import copy
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, Self
 
@@ -142,13 +143,14 @@ class AlignedFPCA(FPCA):
         index: Any = None,
         *,
         exactly: bool,
+        weigh: Callable[[Floats], Floats] = quadrature_weights,
         sample_weight: Floats | None = None,
         covariates: Floats | None = None,
     ) -> Matrix:
         """Fit, and return the curves' expected values on the grid of ``mean_``.
 
         Unless ``exactly``, a count is only an upper limit. ``name`` and ``index``
-        label the curves in errors.
+        label the curves in errors. ``weigh`` gives a grid's integration weights.
         """
         check_option("centering", self.centering, (True, False))
         like = grid_for(curves, name) if isinstance(curves, FDataIrregular) else curves
@@ -176,7 +178,7 @@ class AlignedFPCA(FPCA):
         else:
             scales = np.sqrt(shares * (len(curves) - 1) * n / max(n - 1, 1))
             centred = Centred(values, mean, None if sample_weight is None else scales)
-        metric, rounding = _metric_and_rounding(like, mean, n)
+        metric, rounding = _metric_and_rounding(like, mean, n, weigh)
         template, spectrum, ratios, projection = self._solve(like, centred, metric)
         spectrum = spectrum.above(rounding)
         count = self._count(ratios[: len(spectrum.variances)], name, exactly)
@@ -343,10 +345,12 @@ class AlignedFPCA(FPCA):
         return truncated
 
 
-def _metric_and_rounding(like: FData, mean: Floats, n: int) -> tuple[Floats, float]:
+def _metric_and_rounding(
+    like: FData, mean: Floats, n: int, weigh: Callable[[Floats], Floats]
+) -> tuple[Floats, float]:
     """Return `decompose`'s metric, and the variance that rounding accounts for."""
     if isinstance(like, FDataGrid):
-        metric = quadrature_weights(like.grid_points[0].astype(np.float64))
+        metric = weigh(like.grid_points[0].astype(np.float64))
         size = metric @ mean**2
     else:
         metric = like.basis.gram_matrix()

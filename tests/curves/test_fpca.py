@@ -84,7 +84,7 @@ def test_a_roughness_penalty_on_a_grid_with_a_hole():
     penalty = L2Regularization(
         LinearDifferentialOperator(2), regularization_parameter=9
     )
-    weights = np.diag(trapezoid(np.eye(25), x=grid))
+    weights = np.eye(25)
     with warnings.catch_warnings(action="ignore"):
         bends = values(FDataGrid(np.eye(25), grid).derivative(order=2))
     _, axes = eigh(
