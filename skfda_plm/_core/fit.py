@@ -9,7 +9,10 @@ import numpy as np
 
 from .cached import Cached
 from .design import Design
+from .errors.working import WorkingModel
 from .families import Family
+from .inference.covariance import Covariance
+from .inference.uncertainty import CovarianceType, coefficient_covariance, errors_of
 from .solvers.least_squares import LeastSquares
 from .tuning.choice import Choice
 from .tuning.scad_selection import ScadFit
@@ -72,6 +75,7 @@ class Fit(Cached):
     settled : whether the steps that depend on each other came to rest.
     calibration_errors : (n, r) D, weighted like the solution's rows, where estimating
         the model of incomplete curves adds DD' to the covariance of the errors.
+    ignores_order : whether the rows were fitted as if they had no order.
     """
 
     design: Design
@@ -83,6 +87,7 @@ class Fit(Cached):
     selection: ScadFit | None
     settled: bool
     calibration_errors: Floats | None = None
+    ignores_order: bool = False
 
     @property
     def predictor(self) -> Floats:
@@ -95,6 +100,22 @@ class Fit(Cached):
         if self.family.is_linear:
             return self.design.residuals(self.coef)
         return self.design.target - self.family.mean(self.predictor)
+
+    @cached_property
+    def errors(self) -> WorkingModel:
+        """How the errors of the solution's rows depend on each other."""
+        return errors_of(self.solution)
+
+    def covariance(self, cov_type: CovarianceType, contrasts: Floats) -> Covariance:
+        """Return the mean squared error of ``contrasts @ solution.coef``."""
+        return coefficient_covariance(
+            self.solution,
+            cov_type,
+            contrasts,
+            self.family.dispersion,
+            self.calibration_errors,
+            self.errors if cov_type == "auto" else None,
+        )
 
     @cached_property
     def intercept(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from .design import Design
 from .errors.arma import ArmaProcess
 from .errors.arma_fit import fit_arma
+from .errors.working import unordered
 from .families import Family
 from .fit import Fit, FunctionFit
 from .method import MAX_ROUNDS, Method
@@ -72,6 +73,17 @@ def fit_model(offered: Design, method: Method) -> Fit:
     return Fit(
         design, coef, method.family, support, solution, functions, selection, settled
     )
+
+
+def fit_in_any_order(offered: Design, method: Method) -> Fit:
+    """Fit as if the rows had no order, and keep theirs for what follows the fit."""
+    sampling = offered.sampling
+    fit = fit_model(replace(offered, sampling=unordered(sampling)), method)
+    design, kept = (
+        replace(each, sampling=sampling) for each in (fit.design, fit.solution.design)
+    )
+    solution = replace(fit.solution, design=kept)
+    return replace(fit, design=design, solution=solution, ignores_order=True)
 
 
 def fit_errors(

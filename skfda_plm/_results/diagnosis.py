@@ -14,7 +14,7 @@ from .._core.typing import Floats
 from .._inputs.timeline import Timeline
 from .advice import advise
 from .report import Block, Report
-from .summary import describe_process
+from .summary import UNDATED, describe_process, order_matters
 
 NULLS = {
     "groups": "no correlation within groups",
@@ -145,6 +145,9 @@ def diagnose_rows(
     if rows.sampling.groups is not None and labels is not None:
         groups = pd.Series(labels.to_flat_index()[rows.sampling.groups], index)
     influential = _influential(findings.influence, index)
+    advice = list(advise(findings, rows, influential))
+    if timeline.calendar is None and order_matters(findings.process):
+        advice.append(UNDATED)
     return Diagnosis(
         pd.Series(np.array(findings.series), index),
         not rows.process.is_white,
@@ -158,7 +161,7 @@ def diagnose_rows(
         findings.process.weights(lags + 1),
         findings.effective_size,
         influential,
-        tuple(advise(findings, rows, influential)),
+        tuple(advice),
     )
 
 

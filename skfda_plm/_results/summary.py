@@ -6,10 +6,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .._core.errors.arma import ArmaProcess
-from .._core.fit import FunctionFit
+from .._core.fit import Fit, FunctionFit
 from .._terms.base import Term
 from .inference import Inference
 from .report import Block, Report
+
+UNDATED = (
+    "The rows have no dates, and neighbours have similar errors, which widens the "
+    "intervals. If the rows are sorted and no series, set time=None."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +57,21 @@ def function_table(
             **term.describe(len(fit.choice.penalty)),
         }
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def error_facts(fit: Fit, cov_type: str) -> dict[str, str]:
+    """Return what the default intervals have found of the errors' dependence."""
+    if cov_type != "auto" or not (serial := fit.errors.serial):
+        return {}
+    facts = {"Errors": describe_process(serial.process)}
+    if fit.ignores_order and order_matters(serial.process):
+        facts["Order"] = UNDATED
+    return facts
+
+
+def order_matters(process: ArmaProcess) -> bool:
+    """Return whether the dependence at least doubles the variance of a mean."""
+    return process.long_run_variance > 2 * process.variance
 
 
 def describe_process(process: ArmaProcess) -> str:

@@ -80,3 +80,21 @@ def test_volatility_clusters_are_found():
 def test_short_series_keep_their_order_where_plain_bic_adds_to_it(seed, ma, order):
     data = simulate(40, seed, n_points=11, ma=ma)
     assert fit(data, 2, error_order="auto").error_model_.order == order
+
+
+def test_shrinkage_gives_the_posterior_covariance():
+    data = simulate(60, noise=2)
+    model = fit(data, time=None)
+    solution = model._fit.solution
+    design, everything = solution.design, np.eye(len(solution.coef))
+    gram = design.regressors.T @ design.regressors
+    inverse = np.linalg.inv(gram + np.diag(design.penalty))
+    variance = np.sum(model.residuals_**2) / (60 - np.trace(inverse @ gram))
+    pull = inverse * design.penalty
+    sampling = variance * inverse @ gram @ inverse
+    bias = pull * design.prior_variance @ pull.T
+    # The classical formula also counts the scores' mean, as Fuller's does.
+    sampling += np.outer(pull @ solution.coef, pull @ solution.coef) / 60
+    found = model._fit.covariance("classical", everything).matrix
+    assert (bias.diagonal() > sampling.diagonal()).any()
+    assert_allclose(found.diagonal(), np.diag(sampling + bias), rtol=1e-5)

@@ -149,6 +149,11 @@ def fit_working_model(
     return replace(model, sigma2=float(white @ white) / df)
 
 
+def unordered(sampling: Sampling) -> Sampling:
+    """Return the same rows and groups, without their order."""
+    return replace(sampling, periods=None, shared_time=False)
+
+
 def indicators(labels: Ints, values: Floats) -> sparse.csc_array:
     """Return the (n_levels, n) matrix that sums rows, times ``values``, by label."""
     return sparse.csc_array((values, labels, np.arange(len(labels) + 1)))

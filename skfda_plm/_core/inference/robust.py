@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from ..errors.arma import ArmaProcess
 from ..errors.working import (
     LEAST_SHOWN,
     MIN_DATES,
@@ -33,6 +34,7 @@ def robust_covariance(
     sampling: Sampling,
     hat: Hat,
     contrasts: Floats,
+    model: WorkingModel | None = None,
 ) -> Covariance:
     """Estimate Cov(A'V) under unequal variances and any dependence that rows may have.
 
@@ -45,16 +47,19 @@ def robust_covariance(
     hat : the fit that left the residuals. If its basis has no columns, what the fit has
         taken out of them is ignored.
     contrasts : (m, k) the combinations to report on.
+    model : of the errors; by default it is estimated from the residuals.
     """
     groups, periods = sampling.groups, sampling.periods
     if groups is not None and not groups.any():
         groups, sampling = None, replace(sampling, groups=None)
+    model = model or fit_working_model(hat.leading(), residuals, sampling)
     if sampling.is_series:
+        process = model.serial.process if model.serial else None
+        process = process or ArmaProcess(sigma2=model.sigma2)
         return series_covariance(
-            influence, residuals, sampling.positions, hat, contrasts
+            influence, residuals, sampling.positions, hat, contrasts, process
         )
 
-    model = fit_working_model(hat.leading(), residuals, sampling)
     dated = periods is not None and sampling.shared_time
     dates = np.unique(periods) if periods is not None and dated else np.arange(0)
     units = np.arange(len(influence)) if groups is None else groups

@@ -18,7 +18,12 @@ VARIATION_ROWS = 10_000
 
 
 def series_covariance(
-    influence: Floats, residuals: Floats, periods: Ints, hat: Hat, contrasts: Floats
+    influence: Floats,
+    residuals: Floats,
+    periods: Ints,
+    hat: Hat,
+    contrasts: Floats,
+    process: ArmaProcess | None = None,
 ) -> Covariance:
     """Estimate Cov(A'V) under serial dependence and heteroscedasticity together.
 
@@ -27,7 +32,7 @@ def series_covariance(
     up what the autoregression missed, and is rescaled for what the fit has taken
     out of the residuals. docs/formulas/inference.md derives the degrees of freedom.
     """
-    process = fit_sieve(hat.leading(), residuals, periods)
+    process = process or fit_sieve(hat.leading(), residuals, periods)
     if process.sigma2 == 0:
         return Covariance.plain(np.zeros((len(contrasts), len(contrasts))), hat.df)
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..errors.arma_fit import STEP, angle_covariance_root
+from ..errors.working import WorkingModel, fit_working_model
 from ..linalg import quadratic_forms
 from ..sampling import Sampling
 from ..solvers.least_squares import LeastSquares, least_squares
@@ -27,6 +28,7 @@ def linear_covariance(
     contrasts: Floats,
     hat: Hat,
     dispersion: float | None = None,
+    errors: WorkingModel | None = None,
 ) -> Covariance:
     """Return the covariance of ``contrasts @ influence.T @ errors``.
 
@@ -34,7 +36,7 @@ def linear_covariance(
     ``dispersion`` is the errors' variance, where the classical formula knows it.
     """
     if cov_type == "auto":
-        return robust_covariance(influence, residuals, sampling, hat, contrasts)
+        return robust_covariance(influence, residuals, sampling, hat, contrasts, errors)
     if cov_type == "hac":
         return hac_covariance(influence, residuals, sampling, contrasts, hat.df)
     matrix = (dispersion or residuals @ residuals / hat.df) * (influence.T @ influence)
@@ -44,30 +46,48 @@ def linear_covariance(
     return Covariance.plain(contrasts @ matrix @ contrasts.T, hat.df)
 
 
+def errors_of(solution: LeastSquares) -> WorkingModel:
+    """Estimate how the errors of a solution's whitened rows depend on each other."""
+    hat, residuals = _whitened_fit(solution)
+    return fit_working_model(hat.leading(), residuals, solution.design.sampling)
+
+
+def _whitened_fit(solution: LeastSquares) -> tuple[Hat, Floats]:
+    design, process = solution.design, solution.process
+    positions = design.sampling.positions
+    basis = process.whiten(design.regressors @ solution.to_basis, positions)
+    residuals = process.whiten(design.residuals(solution.coef), positions)
+    return Hat(basis, solution.shares), residuals
+
+
 def coefficient_covariance(
     solution: LeastSquares,
     cov_type: CovarianceType,
     contrasts: Floats,
     dispersion: float | None = None,
     calibration_errors: Floats | None = None,
+    errors: WorkingModel | None = None,
 ) -> Covariance:
     """Return the mean squared error of ``contrasts @ solution.coef``.
 
     That is the sampling covariance, on the whitened rows, plus the squared bias that
     shrinkage has on average under the prior (Wahba, 1983; Nychka, 1988). For
-    ``calibration_errors``, see `Fit`.
+    ``calibration_errors`` and ``errors``, see `Fit`. The latter are estimated
+    unless they are given.
     """
     design, process = solution.design, solution.process
     positions = design.sampling.positions
-    basis = process.whiten(design.regressors @ solution.to_basis, positions)
+    hat, residuals = _whitened_fit(solution)
+    basis = hat.basis
     covariance = linear_covariance(
         cov_type,
         basis,
-        process.whiten(design.residuals(solution.coef), positions),
+        residuals,
         design.sampling,
         contrasts @ solution.influence,
-        Hat(basis, solution.shares),
+        hat,
         dispersion,
+        errors,
     )
     if cov_type == "auto" and not process.is_white:
         covariance = _kenward_roger_adjustment(covariance, solution, contrasts)

@@ -1,11 +1,12 @@
 """Intervals for new responses, from parts that are computed when first needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..cached import Cached
+from ..errors.working import unordered
 from ..fit import Fit
 from ..linalg import quadratic_forms
 from ..typing import Bools, Floats
@@ -38,6 +39,15 @@ class Predictor(Cached):
         return Residuals.of(self.fit, self.mean_weight, self.unknown)
 
     @cached_property
+    def _as_fitted(self) -> Residuals:
+        """The same, without an order that the fit has ignored."""
+        if not self.fit.ignores_order:
+            return self.residuals
+        design = self.residuals.design
+        design = replace(design, sampling=unordered(design.sampling))
+        return replace(self.residuals, design=design)
+
+    @cached_property
     def forecaster(self) -> Forecaster:
         """The forecasts, for rows that are series."""
         return Forecaster.fit(self.residuals, self.has_trend)
@@ -49,7 +59,7 @@ class Predictor(Cached):
         The residuals lack as much variance as the fitted values have, which is more
         than the degrees of freedom say if the errors are dependent.
         """
-        residuals, solution = self.residuals, self.residuals.solution
+        residuals, solution = self._as_fitted, self.fit.solution
         covariance = residuals.covariance(solution).working
         columns = residuals.design.regressors * residuals.slopes[:, None]
         squares = residuals.errors @ residuals.errors
@@ -64,7 +74,7 @@ class Predictor(Cached):
         A row of a group that ``is_known`` shares what the fit took from that group's
         errors, so it lies as near to the fit as the training rows would.
         """
-        residuals, solution = self.residuals, self.residuals.solution
+        residuals, solution = self._as_fitted, self.fit.solution
         columns, classical = rows.regressors, solution.process.sigma2 * solution.inverse
         error_variance = np.full(len(mean), residuals.variance)
         estimation = quadratic_forms(columns, classical)

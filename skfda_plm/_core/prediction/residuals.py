@@ -172,8 +172,10 @@ class Residuals:
         mean = law.moved(self.mean, self.scales * predicted)
         variance = self._with_unknown(variance, self.unknown)
         variance *= law.variance(mean, self.weights) * (1 - self.leverages)
-        rows = self.leverages < 0.99
+        shown = self.leverages < 0.99
         target = self.design.target + self.design.centres[-1]
+        # Counts are spread over their steps in turn, whatever order they came in.
+        rows = np.flatnonzero(shown)[np.lexsort((mean[shown], target[shown]))]
         scores = law.scores(
             target[rows], mean[rows], variance[rows], self.weights[rows]
         )
