@@ -14,6 +14,7 @@ from .._core.tuning.components import ComponentPath
 from .._core.typing import Floats
 from .._curves.blocks import Product
 from .._curves.fpca import AlignedFPCA
+from .._curves.quadrature import reading_weights
 from .._curves.starts import FEWEST_FACTORS
 from .._inputs.frame import CURVE, Rows
 from .._inputs.messages import counted, first_few
@@ -207,6 +208,7 @@ def learn_curves(
             f"Curve {name!r}",
             rows.columns.index,
             exactly=not (rule or too_many),
+            weigh=reading_weights,
             sample_weight=sample_weight,
             covariates=sample.scalars,
         )
