@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise, starmap
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .cached import Cached
 from .sampling import Sampling
@@ -27,7 +28,8 @@ class Design(Cached):
     penalty : (k,) the diagonal of S, where the fit minimises RSS + b'Sb.
     prior_variance : (k,) of each coefficient that has a penalty.
     sample_weight : (n,) of mean 1; None if all are equal, or already in ``table``.
-    error_covariance : (d, d) of the covariates' measurement errors, or None.
+    error_covariance : (d, d) of the covariates' measurement errors, or None. Where
+        functions multiply those covariates, it goes on over all functions' columns.
     category : (d,) the number of the category that each covariate is a dummy of, or -1;
         None if there are no categories. A category's dummies are adjacent.
     scalar_axes : (s, s) or None. If given, the penalties and prior variances of the
@@ -134,6 +136,9 @@ class Design(Cached):
         if len(covariates) == self.sizes[1]:
             return self
         columns, errors = self.columns_with(covariates), self.error_covariance
+        if errors is not None:
+            noisy = columns[self.sizes[0] :] - self.sizes[0]
+            errors = submatrix(errors, noisy[noisy < len(errors)])
         return replace(
             self,
             table=self.table.take(np.append(columns, -1), axis=1),
@@ -142,12 +147,12 @@ class Design(Cached):
             sizes=[self.sizes[0], len(covariates), *self.sizes[2:]],
             penalty=self.penalty[columns],
             prior_variance=self.prior_variance[columns],
-            error_covariance=None if errors is None else submatrix(errors, covariates),
+            error_covariance=errors,
             category=None if self.category is None else self.category[covariates],
         )
 
     def with_function(self, function: int, columns: Floats) -> Self:
-        """Return the design with other, unpenalised columns for one function."""
+        """Return the design with other columns, exact and free, for one function."""
         old, sizes = self.spans[function], list(self.sizes)
         sizes[2 + function] = count = columns.shape[1]
         first, last, zeros = old.start, old.stop, np.zeros(count)
@@ -155,8 +160,11 @@ class Design(Cached):
         def spliced(values: Floats, new: Floats) -> Floats:
             return np.concatenate([values[..., :first], new, values[..., last:]], -1)
 
+        combinations = [np.eye(size) for size in self.sizes[2:]]
+        combinations[function] = np.zeros((last - first, count))
         return replace(
             self,
+            error_covariance=self.combined_errors(combinations),
             table=spliced(self.table, columns),
             centres=spliced(self.centres, zeros),
             names=[
@@ -180,8 +188,17 @@ class Design(Cached):
         """Return the measurement errors' covariance over all columns of the table."""
         errors = np.zeros((len(self.centres), len(self.centres)))
         if self.error_covariance is not None:
-            errors[np.ix_(self.covariates, self.covariates)] = self.error_covariance
+            noisy = slice(self.sizes[0], self.sizes[0] + len(self.error_covariance))
+            errors[noisy, noisy] = self.error_covariance
         return errors
+
+    def combined_errors(self, combinations: Sequence[Floats]) -> Floats | None:
+        """Return `error_covariance`, for these combinations of functions' columns."""
+        errors, d = self.error_covariance, self.sizes[1]
+        if errors is None or len(errors) == d:
+            return errors
+        matrix = block_diag(np.eye(d), *combinations)
+        return np.asarray(matrix.T @ errors @ matrix)
 
 
 def whole_variables(covariates: Ints, category: Ints | None) -> Ints:

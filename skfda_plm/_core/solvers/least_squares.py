@@ -98,7 +98,7 @@ def least_squares(design: Design, process: ArmaProcess = INDEPENDENT) -> LeastSq
     root = np.asarray(np.linalg.inv(factor[:k, :k]))
     correction = np.eye(k)
     if design.error_covariance is not None:
-        rows = root[design.covariates]
+        rows = root[design.sizes[0] :][: len(design.error_covariance)]
         signal = correction - n * rows.T @ design.error_covariance @ rows
         require_positive_definite(signal, design)
         correction = np.linalg.inv(signal)
