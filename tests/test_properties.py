@@ -11,7 +11,7 @@ from skfda import FDataGrid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skfda_plm import AlignedFPCA, make_frame
-from tests.helpers import ArraysAsCurves, Model, fit, simulate, values
+from tests.helpers import ArraysAsCurves, Model, dated, fit, simulate, values
 
 SETTINGS = st.fixed_dictionaries(
     {
@@ -39,10 +39,11 @@ def test_units_offsets_order_and_signs_do_not_matter(
     parameters, seed, y_unit, z_unit, x_unit, order, flip
 ):
     data = simulate(80, seed, coef=[1, 2, 0.3, 0], ar=0.6, persistence=0.4)
+    data.frame = dated(data.frame)
     expected = fit(data, **parameters)
     units = np.array([z_unit, 1, 1, 1 / z_unit])
     curves = FDataGrid(x_unit * (values(data.curves) + 100), np.linspace(5, 29, 31))
-    frame = make_frame(curves, (data.covariates[:, order] + 1000) * units)
+    frame = dated(make_frame(curves, (data.covariates[:, order] + 1000) * units))
     template = AlignedFPCA(reference=-curves[:3]) if flip else None
     model = Model(fpca=template, **parameters).fit(frame, y_unit * (data.target - 1e4))
 

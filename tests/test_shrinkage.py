@@ -8,7 +8,7 @@ from skfda.representation.basis import BSplineBasis
 
 from skfda_plm import make_frame
 from skfda_plm.plotting import FunctionalCoefficientDisplay
-from tests.helpers import Model, fit, simulate, values
+from tests.helpers import Model, dated, fit, simulate, values
 
 
 def holds(band, truth):
@@ -123,7 +123,7 @@ def test_dependent_errors_do_not_pass_for_a_curves_effect():
     for seed in range(12):
         data = simulate(200, seed, ar=0.9, persistence=0.9)
         for time, edf in found.items():
-            model = Model(time=time).fit(data.curves, data.errors)
+            model = Model(time=time).fit(dated(data.frame[["curve"]]), data.errors)
             edf.append(model.functional_terms_["curve"].edf)
     assert np.median(found["auto"]) < 3 < 6 < np.median(found[None])
 

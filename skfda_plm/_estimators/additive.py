@@ -2,7 +2,6 @@
 
 import warnings
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.diagnosis.rows import FittedRows
 from .._core.families import Family
 from .._core.fit import Fit
-from .._core.fitting import fit_model
 from .._core.inference.uncertainty import CovarianceType
 from .._core.method import MAX_ROUNDS, ErrorOrder, Method
 from .._core.prediction.predictor import Predictor
@@ -44,6 +42,7 @@ from .._terms.smooth import SmoothTerm, read_smooth
 from .._terms.trend import TrendTerm
 from .fitted_rows import fitted_rows
 from .prediction import PredictiveModel
+from .undated import fit_sample
 
 
 class AdditiveModel(PredictiveModel):
@@ -124,12 +123,9 @@ class AdditiveModel(PredictiveModel):
         del columns  # Those of smooth terms are as large as the design.
 
         method = Method([term.search for term in functions], family, scad, error_order)
-        if method.validates:
-            method = replace(
-                method, folds=timeline.folds(self.cv, target[timeline.order])
-            )
         with single_thread():
-            fit = terms.with_calibration(sample, fit_model(design, method))
+            fit = fit_sample(design, method, terms, sample, target, weights, self.cv)
+            fit = terms.with_calibration(sample, fit)
         self._warn_unless_converged(fit)
 
         set_fitted(

@@ -12,7 +12,6 @@ from .._core.inference.covariance import Covariance
 from .._core.inference.posterior import passed_to_scalars
 from .._core.inference.uncertainty import (
     CovarianceType,
-    coefficient_covariance,
     function_test,
 )
 from .._core.typing import Floats
@@ -21,7 +20,7 @@ from .._terms.model import Terms
 from .functions import FunctionEstimate, estimate_function
 from .inference import Inference, assumptions, coefficient_table
 from .selection import category_table, selection_facts, selection_notes
-from .summary import Summary, describe_process, function_table
+from .summary import Summary, describe_process, error_facts, function_table
 
 
 def label_inference(
@@ -38,9 +37,7 @@ def label_inference(
     contrasts = np.eye(len(coef))
     contrasts[design.intercept] -= design.centres[:-1]
     coef[design.intercept] = fit.intercept
-    covariance = coefficient_covariance(
-        solution, cov_type, contrasts, dispersion, fit.calibration_errors
-    )
+    covariance = fit.covariance(cov_type, contrasts)
 
     curves: dict[str, FunctionEstimate] = {}
     others: dict[str, FunctionEstimate] = {}
@@ -102,12 +99,9 @@ def _scalar_covariance(
     contrasts: Floats,
 ) -> Covariance:
     """Return the covariance of contrasts of the table's coefficients."""
-    solution, dispersion = fit.solution, fit.family.dispersion
-    covariance = coefficient_covariance(
-        solution, cov_type, contrasts @ scalars, dispersion, fit.calibration_errors
-    )
+    covariance = fit.covariance(cov_type, contrasts @ scalars)
     if (added := contrasts @ unsettled @ contrasts.T).any():
-        covariance += Covariance.plain(added, solution.residual_df)
+        covariance += Covariance.plain(added, fit.solution.residual_df)
     return covariance
 
 
@@ -126,6 +120,7 @@ def summarise(
     if fit.design.error_covariance is not None:
         method += ", corrected for measurement error"
     facts = {"Rows": rows, "Method": method}
+    facts |= error_facts(fit, inference.cov_type)
     facts |= selection_facts(fit, terms.covariates)
     facts |= _goodness(fit, terms.has_intercept)
     facts["Intervals"] = f"{100 * inference.confidence_level:g}%"

@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold, cross_val_predict
 
 from skfda_plm import make_frame
 from tests.helpers import Model, dense_design, fit, simulate
@@ -13,7 +13,8 @@ def test_the_path_is_that_of_separate_regressions():
     data = simulate(100)
     design = dense_design(fit(data, 12), data)
     bic, cv = (
-        fit(data, rule).functional_terms_["curve"].path for rule in ("bic", "cv")
+        fit(data, rule, cv=KFold(10)).functional_terms_["curve"].path
+        for rule in ("bic", "cv")
     )
     expected = []
     for m in range(1, 13):
@@ -25,7 +26,7 @@ def test_the_path_is_that_of_separate_regressions():
         assert_allclose(cv.criterion[m - 1], np.mean((held_out - data.target) ** 2))
     assert_allclose(np.diff(bic.criterion[:12]), np.diff(expected), atol=1e-6)
     assert fit(data, "bic").n_components_ == np.argmin(expected) + 1
-    assert fit(data, "cv").n_components_ == np.argmin(cv.criterion) + 1
+    assert fit(data, "cv", cv=KFold(10)).n_components_ == np.argmin(cv.criterion) + 1
 
 
 @pytest.mark.parametrize("last", [3, 25])

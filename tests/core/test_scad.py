@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from skfda_plm import make_frame
-from tests.helpers import Model, dense_design, fit, r_data, r_values, simulate
+from tests.helpers import Model, dated, dense_design, fit, r_data, r_values, simulate
 
 SPARSE = [1, 2, 0, 0, 0, 0]
 
@@ -67,6 +67,7 @@ def test_optimality_holds_along_the_path(n, d, correlation, noise):
 )
 def test_cross_validation_partials_and_scales_each_fold(cv):
     data = simulate(200, coef=SPARSE)
+    data.frame = dated(data.frame)
     model = fit(data, 2, penalty="scad", alpha="cv", cv=cv)
     # Curves of rank 2 give every fold the span of the full sample's scores.
     curves = model.fpca_.inverse_transform(model.fpca_.transform(data.curves))

@@ -210,7 +210,9 @@ def test_shuffled_rows_give_the_same_fit(parameters):
     data = simulate(N, ar=0.8, persistence=0.6)
     order = np.random.default_rng(0).permutation(N)
     expected = Model(**parameters).fit(dated(data.frame), data.target)
-    assert_allclose(expected.residuals_, fit(data, **parameters).residuals_, atol=1e-6)
+    if "error_order" in parameters:  # It reads undated rows as a series too.
+        undated = fit(data, **parameters)
+        assert_allclose(expected.residuals_, undated.residuals_, atol=1e-6)
     model = Model(**parameters).fit(dated(data.frame).iloc[order], data.target[order])
     assert_allclose(model.residuals_, expected.residuals_[order], atol=1e-6)
     assert_allclose(
