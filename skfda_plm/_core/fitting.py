@@ -33,6 +33,7 @@ def fit_model(offered: Design, method: Method) -> Fit:
     scad, searches = method.scad, method.searches
     is_tuned, screens = any(s.is_tuned for s in searches), _screens(offered, method)
     held = support = scad.kept if scad and screens else np.arange(offered.sizes[1])
+    held, support = method.preselection or (held, support)
     alternates = method.error_order or (screens and is_tuned)
 
     choices = tune(offered, held, method)

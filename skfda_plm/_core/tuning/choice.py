@@ -97,6 +97,7 @@ def chosen(design: Design, choices: Sequence[Choice]) -> Design:
         table=table,
         centres=np.concatenate([*centres, design.centres[-1:]]),
         names=names,
+        error_covariance=design.combined_errors([c.combination for c in choices]),
         sizes=[*design.sizes[:2], *sizes],
         penalty=np.concatenate([np.zeros(first), *(c.penalty for c in choices)]),
         prior_variance=np.concatenate(
