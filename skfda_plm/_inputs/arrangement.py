@@ -12,7 +12,7 @@ from .calendar import MAX_EMPTY_PERIODS, SPARSEST, Calendar, learn_calendar
 from .crossing import crossed_factors
 from .frame import Rows
 from .messages import counted, first_few, first_rows
-from .moments import DAY, Moments
+from .moments import Moments
 from .structure import Structure, check_groups, is_sorted_on_purpose, order_by_content
 
 
@@ -96,6 +96,19 @@ class Arrangement:
                 'put dates in the index and keep time="auto".'
             )
         return self.sampling.periods
+
+    def require_span(self, task: str) -> Ints:
+        """Return the periods, and refuse a task that needs more than one."""
+        periods = self.require_order(task)
+        if (periods if self.calendar is None else self.calendar.periods).any():
+            return periods
+        cause = "all have the same date"
+        if self.calendar is None:
+            cause = "each group has one row, and rows are in order only within groups"
+        raise ValueError(
+            f"{task} needs rows at several times, but {cause}. Name a column of their "
+            "dates in time or, if they are one series, set groups=None."
+        )
 
     def require_series(self, task: str) -> None:
         """Refuse a task that needs series with at most one row a period."""
@@ -193,13 +206,8 @@ def _by_date(as_given: Arrangement, structure: Structure, groups: Ints) -> Arran
     assert moments is not None
     moments = moments[order]
     calendar, date = _calendar_of(moments, len(order) == len(stamps))
-    if groups.any() and moments.kind == "dates" and np.ptp(moments.local % DAY):
-        # Series that are read once a day share their days, if not their hours.
-        days = moments.floored("D")
-        if pd.MultiIndex.from_arrays([groups, days.local]).is_unique:
-            daily, day = _calendar_of(days, False)
-            if daily.regular:
-                calendar, date = replace(daily, unit=daily.unit or "D"), day
+    if groups.any() and moments.kind == "dates":
+        calendar, date = _shared_calendar(calendar, moments, groups) or (calendar, date)
     ends = order[[date.argmin(), date.argmax()]]
     by_date = np.lexsort((date, groups))
     order, date = order[by_date], date[by_date]
@@ -224,6 +232,26 @@ def _by_date(as_given: Arrangement, structure: Structure, groups: Ints) -> Arran
     return Arrangement(
         as_given.index, order, sampling, labels, reading, calendar, obstacle
     )
+
+
+def _shared_calendar(
+    calendar: Calendar, moments: Moments, groups: Ints
+) -> tuple[Calendar, Ints] | None:
+    """Return the quarters, months or days of series with days or hours of their own."""
+    for unit, months in (("M", 3), ("M", 1), ("D", 1)):
+        starts = replace(calendar, unit=unit, months=months, first_month=0).starts(
+            moments
+        )
+        n_starts = len(pd.unique(starts.local))
+        if n_starts == len(calendar.periods):
+            continue
+        # Subjects who come now and then share no months: most would be absent in each.
+        is_full = unit == "D" or 2 * len(groups) > n_starts * (groups.max() + 1)
+        if is_full and pd.MultiIndex.from_arrays([groups, starts.local]).is_unique:
+            shared, date = _calendar_of(starts, False)
+            if shared.regular and (unit == "D" or shared.unit == "M"):
+                return replace(shared, unit=shared.unit or unit), date
+    return None
 
 
 def _calendar_of(moments: Moments, is_whole: bool) -> tuple[Calendar, Ints]:

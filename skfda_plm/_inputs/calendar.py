@@ -1,5 +1,6 @@
 """The periods that dates fall in: one typical step apart, with a tolerance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,17 +9,20 @@ import pandas as pd
 
 from .._core.typing import Bools, Floats, Ints
 from .messages import first_rows
-from .moments import DAY, Moments, as_datetimes, microseconds
+from .moments import DAY, Moments, as_datetimes, microseconds, month_numbers
 
 # A series may span this many periods, plus SPARSEST for each row.
 MAX_EMPTY_PERIODS = 100_000
 SPARSEST = 10
-# Dates are regular if nine steps in ten miss a whole number of periods by at most this.
-TOLERANCE = 0.25
+# Dates are regular if MOST steps miss a whole number of periods by at most TOLERANCE.
+# Half of all random dates do so, and months and half months always.
+TOLERANCE, MOST = 0.25, 0.9
 CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 UNITS = {"year": 365.2425, "month": 365.2425 / 12, "week": 7, "day": 1}
 UNITS |= {"hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
 WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
+WORKING_WEEKS = [~np.isin(WEEKDAYS, ["Sat", other]) for other in ("Sun", "Fri")]
+MONTH = CYCLES["year"] / 12
 MONDAY = 4 * DAY  # 5 January 1970
 
 
@@ -31,7 +35,9 @@ class Calendar:
     dates, periods : the dates, and the period of each, from 0.
     step : the length of a period, not counting closed days.
     closed : the weekdays that are no periods.
-    unit : "D" or "M" where only a date's day or month counts.
+    unit : "D", "W" or "M" where a date stands for its whole day, week or month.
+    months, first_month : how many months make such a unit, as in a quarter, and one of
+        the months in which it begins, with January as 0.
     frequency : the index's own business calendar, which then does the counting.
     regular : whether the dates lie a whole number of periods apart.
     """
@@ -41,14 +47,35 @@ class Calendar:
     step: float = 1.0
     closed: Bools = field(default_factory=lambda: np.zeros(7, bool))
     unit: str | None = None
+    months: int = 1
+    first_month: int = 0
     frequency: Any = None
     regular: bool = True
 
     @property
     def mean_step(self) -> float:
         """The time that passes in a period on average, closed days included."""
-        span = self.dates.universal[-1] - self.dates.universal[0]
+        if self.unit == "M":
+            return self.step
+        span = np.ptp(self.starts(self.dates[[0, -1]]).universal)
         return float(span / self.periods[-1]) if span else self.step
+
+    def starts(self, moments: Moments) -> Moments:
+        """Return the start of the day, week, month or quarter that each stands for."""
+        if self.unit is None:
+            return moments
+        if self.unit == "M":
+            start = microseconds(self._first_months(moments).view("M8[M]"))
+        else:
+            length = 7 * DAY if self.unit == "W" else DAY
+            start = moments.local - (moments.local - MONDAY) % length
+        return replace(moments, universal=start, local=start)
+
+    def phases(self, moments: Moments, cycle: str) -> Floats:
+        """Return the `phases` of the periods that the moments stand for."""
+        if cycle == "year" and self.unit == "M":
+            return self._first_months(moments) % 12 / 12
+        return phases(self.starts(moments), cycle)
 
     def times(self, moments: Moments) -> Floats:
         """Return the time of any moments, in periods from the first date."""
@@ -76,8 +103,7 @@ class Calendar:
                 f"{first_rows(between, index)} fall between them, as a Saturday does "
                 "among business days. For such rows use predict."
             )
-        known = (self.dates.floored("D") if self.unit else self.dates).universal
-        dates = (moments.floored("D") if self.unit else moments).universal
+        known, dates = self.starts(self.dates).universal, self.starts(moments).universal
         later, first = np.unique(
             np.r_[known[-1], dates.clip(known[-1])], return_index=True
         )
@@ -121,10 +147,15 @@ class Calendar:
         closed = ", ".join(WEEKDAYS[self.closed])
         return f"in steps of {step}" + f" except {closed}" * bool(closed)
 
+    def _first_months(self, moments: Moments) -> Ints:
+        months = month_numbers(moments.local)
+        return months - (months - self.first_month) % self.months
+
     def _clocks(self, moments: Moments) -> Floats:
         """Return the universal and the local time (2, n), stopped on closed days."""
-        if self.unit:
-            moments = moments.floored(self.unit)
+        if self.unit == "M":
+            return np.tile(MONTH * self._first_months(moments), (2, 1))
+        moments = self.starts(moments)
         clocks = np.array([moments.universal, moments.local])
         if self.closed.any():
             weeks, days = np.divmod((moments.local - MONDAY) / DAY, 7)
@@ -158,15 +189,10 @@ def learn_calendar(dates: Moments) -> Calendar:
     if isinstance(own, pd.offsets.BusinessDay | pd.offsets.BusinessHour):
         forwards = own if own.n > 0 else -own
         return replace(blank, step=blank.mean_step, frequency=forwards)
-    is_dated = dates.kind == "dates"
-    if is_dated:
-        blank = replace(blank, closed=_closed_weekdays(dates))
     found = []
-    # One row a day or a month is regular, at whatever hour or on whatever day.
-    for unit in (None, "D", "M") if is_dated else (None,):
-        if unit and not np.diff(dates.floored(unit).local).all():
-            break
-        if calendar := _regular(replace(blank, unit=unit)):
+    for candidate in _candidates(blank) if dates.kind == "dates" else [blank]:
+        is_distinct = np.diff(candidate.starts(dates).universal).all()
+        if is_distinct and (calendar := _regular(candidate)):
             if calendar.periods[-1] == blank.periods[-1]:
                 return calendar
             found.append(calendar)
@@ -186,6 +212,40 @@ def phases(moments: Moments, cycle: str) -> Floats:
     return np.asarray((moments.local - start) / (end - start))
 
 
+def _candidates(blank: Calendar) -> Iterator[Calendar]:
+    """Yield the units that dates may stand for, the longest first, and then none."""
+    dates = blank.dates
+    steps = np.diff(dates.local)
+    step = np.median(steps)
+    # Months differ in length, so a fixed step, such as 30 days or 25 hours, is none.
+    is_fixed = len(steps) > 3 and np.mean(steps == step) >= MOST
+    if step >= 28 * DAY and not is_fixed:
+        yield from _month_candidates(blank)
+    blank = replace(blank, closed=_closed_weekdays(dates))
+    # pandas labels a week by its Sunday, and a weekly period begins on Monday.
+    if step >= 7 * DAY and set(_weekdays(dates).tolist()) in ({0}, {6}):
+        yield replace(blank, unit="W")
+    if step > DAY / 2 and not (is_fixed and step % DAY):
+        yield replace(blank, unit="D")
+    yield blank
+
+
+def _month_candidates(blank: Calendar) -> Iterator[Calendar]:
+    """Yield years, quarters and the like, which need not begin in January."""
+    local = blank.dates.local
+    months = month_numbers(local)
+    # The first or last working day is at most this far from the turn of a month.
+    slack = 4 * DAY
+    are_starts = (month_numbers(local - slack) < months).all()
+    are_ends = (month_numbers(local + slack) > months).all()
+    for count in (12, 6, 4, 3, 2, 1):
+        if not (are_starts or are_ends):
+            yield replace(blank, unit="M", months=count)
+        elif not np.ptp(months % count):
+            first = int(months[0] + are_ends) % count
+            yield replace(blank, unit="M", months=count, first_month=first)
+
+
 def _regular(blank: Calendar) -> Calendar | None:
     """Return the calendar with the longest step that the dates keep to, if any."""
     steps = np.diff(blank._clocks(blank.dates))
@@ -196,7 +256,7 @@ def _regular(blank: Calendar) -> Calendar | None:
         step = lengths[np.abs(lengths / guess - 1) <= TOLERANCE].mean()
         counts = _most_whole(steps / step)
         whole = np.maximum(counts.round(), 1)
-        fits = np.mean(np.abs(counts - whole) <= TOLERANCE) >= 0.9
+        fits = np.mean(np.abs(counts - whole) <= TOLERANCE) >= MOST
         # Any dates are whole days apart, but a day is not thereby their typical step.
         commonest = np.unique(whole, return_counts=True)[1].max()
         is_typical = 2 * np.sum(whole == 1) >= commonest
@@ -234,4 +294,12 @@ def _closed_weekdays(dates: Moments) -> Bools:
         absence = (max(n_open - counts[~closed].sum(), 0) + 0.5) / (n_open + 1)
         if absence ** (n_weeks * closed.sum()) < 1e-4:
             return np.asarray(closed)
+    # A few working days are too few for that test, but they skip just a weekend.
+    for week in WORKING_WEEKS:
+        if not counts[~week].any():
+            days = as_datetimes(dates.local).astype("M8[D]")
+            steps = np.busday_count(days[:-1], days[1:], week)
+            skipped = np.diff(days).astype(np.int64) - steps
+            if skipped.any() and np.median(steps) <= 1:
+                return np.asarray(~week)
     return np.zeros(7, bool)

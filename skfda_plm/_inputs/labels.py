@@ -1,5 +1,6 @@
 """Rows are paired by position, so labels that say otherwise are refused."""
 
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from .._core.typing import Bools
 from .messages import first_rows, shown
-from .moments import read_dates
+from .moments import DAY, read_dates
 
 
 def labels_of(data: Any) -> pd.Index | None:
@@ -33,6 +34,28 @@ def says_more(index: pd.Index, other: pd.Index) -> bool:
 def levels(index: pd.Index) -> list[pd.Index]:
     """Return each level's labels, one for each row."""
     return [index.get_level_values(j) for j in range(index.nlevels)]
+
+
+def typed_like(labels: pd.Index, known: pd.Index) -> pd.Index:
+    """Replace each label that spells a known one, as "7" does 7, by that one."""
+    parts = []
+    for new, old in zip(levels(labels), levels(known), strict=True):
+        distinct, old = (
+            pd.Index(part.dropna().unique().tolist()) for part in (new, old)
+        )
+        if distinct.inferred_type != old.inferred_type:
+            spelt = {_spelling(label): label for label in old}
+            new = new.map({x: spelt.get(_spelling(x), x) for x in distinct})
+        parts.append(new)
+    return pd.MultiIndex.from_arrays(parts) if len(parts) > 1 else parts[0]
+
+
+def _spelling(label: Any) -> Decimal | str:
+    text = str(label).removesuffix(" 00:00:00")
+    try:
+        return Decimal(text)
+    except InvalidOperation:
+        return text
 
 
 def check_same_labels(
@@ -67,8 +90,8 @@ def check_same_labels(
     raise ValueError(
         f"Compared with {owner}, {name} has {fault}, in {first_rows(differ, index)}: "
         f"{shown(own[first])} would be paired with {shown(index[first])}. {remedy}. "
-        "If rows do match by position, as when a shift is meant, pass "
-        f"{name}.to_numpy()."
+        "If rows do match by position, as after a shift or in permutation_test_score, "
+        f"pass {name}.to_numpy()."
     )
 
 
@@ -91,6 +114,6 @@ def _differ(a: pd.Index, b: pd.Index) -> Bools:
             assert ends is not None
             found = (fine.local < coarse.local) | (fine.local > ends.local)
         elif not both_zoned:
-            found &= coarse.local != fine.floored("D").local
+            found &= coarse.local != fine.local - fine.local % DAY
     differ[~missing] = found
     return np.asarray(differ)

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from mmap import mmap
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,8 @@ def _from_wide_table(table: pd.DataFrame, name: str) -> FDataGrid:
     grid, argument = _read_grid(labels, name)
     if all(isinstance(t, np.dtype) and t.kind == "f" for t in table.dtypes):
         values = table.to_numpy()
+        # That may be a view, which later edits of the table would show through.
+        values = values if _is_mapped(values) else values.copy()
     else:
         values = np.column_stack(
             [to_numbers(c, f"Column {label!r} of {name}") for label, c in table.items()]
@@ -123,6 +126,12 @@ def _from_wide_table(table: pd.DataFrame, name: str) -> FDataGrid:
         order = np.argsort(grid)
         grid, values = grid[order], values[:, order]
     return FDataGrid(values, grid, argument_names=[argument])
+
+
+def _is_mapped(values: Any) -> bool:
+    while isinstance(values, np.ndarray):
+        values = values.base
+    return isinstance(values, mmap)
 
 
 def _read_grid(labels: pd.Index, name: str) -> tuple[Floats, str | None]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._core.typing import Floats
+from .._core.typing import Floats, Ints
 
 DAY = 86_400e6
 # The range of years keeps identifiers such as "1001-01" from being taken as dates.
@@ -15,6 +15,20 @@ ISO_DATE = r"(1[6-9]|2[0-2])\d\d-\d\d"
 UTC_OFFSET = r"(:\d\d(?:\.\d+)?)\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 # The zone of dates that each state their own offset.
 OWN_OFFSETS = timezone(timedelta(0), "own offsets")
+YEAR, MONTH_CODE = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
+DAY_CODE = f"{YEAR}{MONTH_CODE}(0[1-9]|[12][0-9]|3[01])"
+# Dates written as whole numbers, and the arguments of pd.to_datetime that read each.
+DATE_CODES = {
+    YEAR + MONTH_CODE: "text, format='%Y%m'",
+    YEAR + "(0[1-9]|[1-4][0-9]|5[0-3])": "text + '1', format='%G%V%u'",
+    YEAR + "[0-3][0-9][0-9]": "text, format='%Y%j'",
+    YEAR + "[1-4]": "pd.PeriodIndex(text.str[:4] + 'Q' + text.str[4], freq='Q')"
+    ".start_time",
+    DAY_CODE: "text, format='%Y%m%d'",
+    DAY_CODE + "[0-2][0-9]": "text, format='%Y%m%d%H'",
+    DAY_CODE + "[0-2][0-9][0-5][0-9]": "text, format='%Y%m%d%H%M'",
+    DAY_CODE + "[0-2][0-9]([0-5][0-9]){2}": "text, format='%Y%m%d%H%M%S'",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +52,10 @@ class Moments:
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, universal=self.universal[rows], local=self.local[rows])
 
-    def floored(self, unit: str) -> Self:
-        """Return the start of each date's local day ("D") or month ("M")."""
-        start = microseconds(as_datetimes(self.local).astype(f"M8[{unit}]"))
-        return replace(self, universal=start, local=start)
+
+def month_numbers(clock: Floats) -> Ints:
+    """Return the month of each time, counted from January 1970."""
+    return np.asarray(as_datetimes(clock).astype("M8[M]").view(np.int64))
 
 
 def as_datetimes(values: Floats) -> Any:
@@ -61,6 +75,31 @@ def read_numbers(labels: pd.Index) -> Moments:
     values = labels.to_numpy(np.float64, na_value=np.nan)
     values = np.where(np.isfinite(values), values, np.nan)
     return Moments(values, values, "numbers")
+
+
+def refuse_date_codes(moments: Moments, name: str, *, if_years: bool = False) -> None:
+    """Refuse numbers such as 202412, whose distance from 202501 is no length of time.
+
+    With ``if_years``, as for what may be row numbers, only if they span several years.
+    """
+    values = moments.local
+    if moments.kind != "numbers" or not (values > 19_000).any():
+        return
+    values = np.unique(values[~np.isnan(values)])
+    if (values % 1).any() or values[-1] > 1e14:
+        return
+    text = pd.Index(values[:: 1 + len(values) // 1000].astype(np.int64)).astype(str)
+    # Five or seven digits within one year are as likely to count days.
+    if text[0][:4] == text[-1][:4] and (if_years or len(text[0]) % 2):
+        return
+    for pattern, arguments in DATE_CODES.items():
+        if text.str.fullmatch(pattern).all():
+            raise ValueError(
+                f"{name} holds dates written as numbers, such as {text[0]}, which "
+                "would be read as distances. Convert them: text = column.astype(int)"
+                f".astype(str); column = pd.to_datetime({arguments}). If they do count "
+                "periods, subtract the first."
+            )
 
 
 def read_dates(labels: pd.Index, zone: Any = None) -> Moments | None:

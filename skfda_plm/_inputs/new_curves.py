@@ -41,10 +41,16 @@ def _check_unit_labels(curves: FData, like: FData, name: str) -> None:
     if own == fitted:
         return
     units = [re.findall(r"\((.+)\)$", str(label)) for label in (own, fitted)]
+    # A few days that meet no weekend do not show that they are working days.
+    if (
+        units == [["days"], ["working days"]]
+        and np.isfinite(coefficients(curves)).all()
+    ):
+        return
     if all(units) and units[0] != units[1]:
         raise ValueError(
             f"The argument of {name} is {own!r}, but the model was fitted on "
-            f"{fitted!r}. Use the same units."
+            f"{fitted!r}. Use the same units; for lags, pass more of the table."
         )
 
 
@@ -70,12 +76,26 @@ def _refuse_shorter_domain(curves: FData, like: FData, name: str) -> NoReturn:
     raise ValueError(message if isinstance(curves, FDataBasis) else message + remedy)
 
 
+def _lacks_points(curves: FData, like: FData) -> bool:
+    """Return whether curves have only some of the training points, on the same axis.
+
+    A builder gives these when every new row lacks a reading. Too few lags are a slip.
+    """
+    axis = curves.argument_names[0]
+    is_same = axis and axis == like.argument_names[0] and axis.split()[:1] != ["lag"]
+    return bool(is_same and np.isin(_points(curves), _points(like)).all())
+
+
 def values_like(curves: FData, like: FData, name: str) -> Floats:
     """Return the coefficients of ``curves`` in the representation of ``like``."""
     on_grids = isinstance(curves, FDataGrid) and isinstance(like, FDataGrid)
     if on_grids and is_same_grid(curves.grid_points[0], like.grid_points[0]):
         _check_unit_labels(curves, like, name)
         return coefficients(curves)
+    if on_grids and _lacks_points(curves, like):
+        values = np.full((len(curves), len(_points(like))), np.nan)
+        values[:, np.isin(_points(like), _points(curves))] = coefficients(curves)
+        return values
     check_units(curves, like, name)
     if isinstance(like, FDataBasis):
         if not isinstance(curves, FDataBasis) or curves.basis != like.basis:

@@ -11,12 +11,12 @@ from .._core.cached import Cached
 from .._core.sampling import Sampling
 from .._core.typing import Bools, Floats, Ints
 from .arrangement import Arrangement, arrange, count_within
-from .calendar import CYCLES, Calendar, learn_calendar, phases
+from .calendar import CYCLES, Calendar, learn_calendar
 from .folds import make_folds
 from .frame import Rows
-from .labels import is_default
+from .labels import is_default, typed_like
 from .messages import first_few, first_rows
-from .moments import Moments, read_numbers
+from .moments import Moments, read_numbers, refuse_date_codes
 from .structure import Structure, check_groups, fingerprint, read_structure
 
 
@@ -101,11 +101,20 @@ class Timeline(Arrangement, Cached):
         groups = None if known is None else read_structure(rows, None).groups
         if known is None or groups is None or known.nlevels != groups.nlevels:
             return np.zeros(len(rows), bool)
-        return np.asarray(groups.isin(known))
+        return np.asarray(typed_like(groups, known).isin(known))
 
     def times(self, rows: Rows) -> Floats:
         """Return the time of any rows, in periods from the first of training."""
-        self.require_order("A trend or a cycle")
+        if self._strays is not None:
+            raise ValueError(
+                f"The time of {first_rows(self._strays, self.index)} lies so far from "
+                "the others that a trend would be spent on the gap. Mend such dates, "
+                "or drop those rows."
+            )
+        return self._times(rows)
+
+    def _times(self, rows: Rows) -> Floats:
+        self.require_span("A trend or a cycle")
         moments = self._read(rows).moments
         if self.calendar is not None and moments is not None:
             return self.calendar.times(moments)
@@ -126,13 +135,13 @@ class Timeline(Arrangement, Cached):
         """Return the rows' position in [0, 1) within a cycle."""
         length = self.cycle_length(cycle)
         if not isinstance(cycle, str):
-            return np.asarray(self.times(rows) / length % 1)
+            return np.asarray(self._times(rows) / length % 1)
         moments = self._read(rows).moments
         if moments is None and self._holds(rows):
             moments = self.moments
-        if moments is None:
+        if moments is None or self.calendar is None:
             raise ValueError(f"The cycle {cycle!r} needs these rows' dates, as in fit.")
-        return phases(moments, cycle)
+        return self.calendar.phases(moments, cycle)
 
     def cycle_length(self, cycle: str | float) -> float:
         """Return the periods in a "day", a "week", a "year" or a number of periods."""
@@ -161,11 +170,30 @@ class Timeline(Arrangement, Cached):
         return None
 
     @cached_property
+    def _strays(self) -> Bools | None:
+        """The few rows, if any, beyond a gap that is longer than the rest's span."""
+        if self.calendar is None or self.moments is None:
+            return None
+        dates = self.calendar.dates.universal
+        if not (few := len(dates) // 10):
+            return None
+        first, last = dates[few], dates[-1 - few]
+        # Twice, so that times which double at each step have no stray.
+        gaps = np.flatnonzero(np.diff(dates) > 2 * (last - first))
+        if not len(gaps):
+            return None
+        times = self.calendar.starts(self.moments).universal
+        cuts = self.calendar.starts(self.calendar.dates[gaps + 1]).universal
+        spells = np.searchsorted(cuts, times, "right")
+        return np.asarray((spells != np.sum(gaps < few)) & (self.places >= 0))
+
+    @cached_property
     def _own_times(self) -> Floats:
         """The time of these rows, in the caller's order."""
         if self.calendar is not None and self.moments is not None:
             return self.calendar.times(self.moments)
         if self.offsets is None and (numbering := self._numbering):
+            refuse_date_codes(numbering.dates, "The index", if_years=True)
             return numbering.times(numbering.dates)
         periods = self.unsort(self.require_order("A trend").astype(np.float64))
         return np.nan_to_num(periods) + (0 if self.offsets is None else self.offsets)
@@ -205,6 +233,7 @@ class Timeline(Arrangement, Cached):
         known, groups = self.group_labels, new.groups
         if known is not None and groups is not None and known.nlevels == groups.nlevels:
             check_groups(groups, new.index)
+            groups = typed_like(groups, known)
             if (is_new := known.get_indexer(groups) < 0).any():
                 known = known.append(groups[is_new].unique())
             return known.get_indexer(groups), known
@@ -245,6 +274,8 @@ def read_timeline(
             f"time or groups names {first_few(structure.absent)}, which is neither a "
             f"column nor an index level.{others}"
         )
+    if structure.moments is not None:
+        refuse_date_codes(structure.moments, f"time={rows.time!r}")
     return Timeline(
         **vars(arrange(rows, structure, target, weights)),
         moments=structure.moments,

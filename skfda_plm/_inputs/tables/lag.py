@@ -114,10 +114,8 @@ def _arrange(readings: Readings) -> tuple[Calendar, Ints, Ints, Bools]:
     repeated[order] = (steps == 0) & ~is_first
     readings.refuse_repeats(repeated)
     # The calendar gives a stray date a period of its own, which would shift the lags.
-    has_strays = (
-        not (calendar.unit or calendar.frequency)
-        and (np.diff(distinct) <= calendar.step / 2).any()
-    )
+    starts = calendar.starts(calendar.dates).universal
+    has_strays = not calendar.frequency and (np.diff(starts) <= calendar.step / 2).any()
     is_staggered = not is_first.all() and steps[~is_first].min() > 1
     if not calendar.regular or has_strays or is_staggered:
         first, last = readings.stamps[examples[[0, -1]]]

@@ -1,9 +1,6 @@
 """Readings in time, to one curve a period."""
 
-import re
 import warnings
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -13,14 +10,13 @@ from pandas.tseries.frequencies import to_offset
 from skfda import FDataGrid
 
 from ..._core.typing import Floats, Ints
-from ..calendar import MONDAY
+from ..calendar import TOLERANCE
 from ..labels import levels
 from ..messages import counted, first_few, first_rows
-from ..moments import DAY, as_datetimes, microseconds
+from ..moments import DAY, month_numbers
+from .bins import HOUR, MINUTE, MONTH, SECOND, Bins, read_bins
 from .readings import Readings, assemble, check_size, number_rows, read_readings
 
-HOUR, MINUTE, SECOND = DAY / 24, 60e6, 1e6
-MONTH = 365.25 / 12 * DAY
 UNITS = {
     "seconds": SECOND,
     "minutes": MINUTE,
@@ -28,16 +24,8 @@ UNITS = {
     "days": DAY,
     "months": MONTH,
 }
-# Each period's name, length and pandas aliases.
-PERIODS = {
-    "minute": (MINUTE, "min"),
-    "hour": (HOUR, "h"),
-    "day": (DAY, "D"),
-    "week": (7 * DAY, "W|W-SUN"),
-    "month": (MONTH, "M[SE]?"),
-    "quarter": (3 * MONTH, "Q[SE]?"),
-    "year": (12 * MONTH, "Y[SE]?"),
-}
+# Stamps this share of a step before a whole one are early for it. No usual offset is.
+EARLY = 0.07
 # The steps at which instruments are set to read.
 USUAL_STEPS = np.r_[
     np.outer([1e2, 1e3, 1e4, 1e5], [1, 2, 5]).ravel(),
@@ -54,8 +42,8 @@ def curves_by_period(
     """Cut series of readings into one curve a day, or another period.
 
     Periods follow the local clock. So the hour that a change to summer time skips is
-    NaN, and the hour that comes twice is averaged. Time stamps that jitter go to the
-    nearest step. A period without readings has no row, and a warning names it.
+    NaN, and the hour that comes twice is averaged. Time stamps that jitter go to
+    their step. A period without readings has no row, and a warning names it.
 
     Parameters
     ----------
@@ -63,7 +51,8 @@ def curves_by_period(
         A pandas or polars table of readings, in any order.
     period : str or timedelta
         ``"hour"``, ``"day"``, ``"week"`` (from Monday), ``"month"``, ``"quarter"``,
-        ``"year"``, or a length such as ``"6h"``.
+        or ``"year"``, each labelled by its start. A pandas alias, such as ``"6h"``,
+        ``"7D"``, ``"W"`` or ``"ME"``, cuts and labels as ``resample`` does.
     time : str, default="auto"
         The column or index level of time stamps. By default, the one that holds dates.
     groups : str or list of str, optional
@@ -74,8 +63,8 @@ def curves_by_period(
     -------
     DataFrame
         A curve column for each column of readings, with NaN where nothing was read.
-        The sorted index holds the site, if any, and the period's start. The grid is
-        the time since that start: hours within a day, days within a week or more.
+        The sorted index holds the site, if any, and the period's label. The grid is
+        the time since its start: hours within a day, days within a week or more.
 
     See Also
     --------
@@ -90,7 +79,7 @@ def curves_by_period(
     2024-05-02  [24, ..., 47] (24 points)
     """
     readings = read_readings(table, time, groups)
-    periods = _read_period(period, readings)
+    periods = read_bins(period, readings)
     cells = _place(readings, periods)
     step = _step_to_round_to(cells, readings, periods)
     if step:
@@ -119,68 +108,6 @@ def curves_by_period(
     return assemble(curves, periods.labels(series, numbers, readings))
 
 
-@dataclass(frozen=True)
-class _Periods:
-    """Periods of a fixed length, or of whole months, in microseconds."""
-
-    name: str
-    length: float
-    origin: float
-
-    @property
-    def months(self) -> int:
-        return 0 if self.length % MONTH else int(self.length / MONTH)
-
-    @property
-    def longest(self) -> float:
-        return min(31 * self.months, 366) * DAY or self.length
-
-    @property
-    def unit(self) -> str:
-        most = {"seconds": MINUTE, "minutes": HOUR, "hours": 2 * DAY}
-        return next((unit for unit in most if self.length <= most[unit]), "days")
-
-    def numbers(self, clock: Floats) -> Ints:
-        """Return the period of each time."""
-        if self.months:
-            return _months(clock) // self.months
-        return (clock - self.origin).astype(np.int64) // int(self.length)
-
-    def starts(self, numbers: Ints) -> Floats:
-        """Return the time at which each period starts."""
-        if self.months:
-            return microseconds((numbers * self.months).view("M8[M]"))
-        return np.asarray(numbers * self.length + self.origin)
-
-    def clock(self, readings: Readings) -> Floats:
-        """Return the local time; periods of an hour or less go on through a change."""
-        moments = readings.moments
-        if self.length > HOUR:
-            return moments.local
-        return moments.universal + _first_utc_offset(readings)
-
-    def labels(
-        self, series: list[pd.Index], numbers: Ints, readings: Readings
-    ) -> pd.Index:
-        """Return the rows' index, with each start as the time stamps were held."""
-        starts: Any = pd.DatetimeIndex(as_datetimes(self.starts(numbers)))
-        stamps = readings.stamps[:1]
-        stamps = pd.DatetimeIndex(stamps) if stamps.dtype.kind == "M" else stamps
-        if readings.moments.kind == "durations":
-            starts -= pd.Timestamp(0)
-        elif (zone := getattr(stamps, "tz", None)) and self.length > HOUR:
-            earlier = np.ones(len(starts), bool)
-            starts = starts.tz_localize(
-                zone, ambiguous=earlier, nonexistent="shift_forward"
-            )
-        elif zone:
-            starts -= pd.Timedelta(microseconds=_first_utc_offset(readings))
-            starts = starts.tz_localize("UTC").tz_convert(zone)
-        if isinstance(stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
-            starts = starts.as_unit(stamps.unit)
-        return readings.labels(series, starts.rename(stamps.name))
-
-
 class _Cells(NamedTuple):
     """The row and column of each reading, and what the rows and columns stand for."""
 
@@ -190,39 +117,20 @@ class _Cells(NamedTuple):
     grid: Floats
 
 
-def _read_period(period: Any, readings: Readings) -> _Periods:
-    if readings.moments.kind == "numbers":
-        raise TypeError(
-            "The table has no time stamps. Convert its times with pd.to_datetime or "
-            "pd.to_timedelta; for numbered periods use curves_by_group."
-        )
-    period, length = getattr(period, "freqstr", period), 0.0
-    for name, (named_length, aliases) in PERIODS.items():
-        if re.fullmatch(f"{name}|1?({aliases})", str(period)):
-            length = named_length
-    if not length and isinstance(period, str | timedelta | np.timedelta64):
-        with suppress(ValueError):
-            length = pd.Timedelta(period) / pd.Timedelta(microseconds=1)
-    if not length >= 1:
-        raise ValueError(
-            f"period={period!r} is none of {', '.join(map(repr, PERIODS))}, nor a "
-            "length such as '6h' or '14D'."
-        )
-    name = next((name for name in PERIODS if PERIODS[name][0] == length), "period")
-    return _Periods(name, length, MONDAY if readings.moments.kind == "dates" else 0)
-
-
-def _place(readings: Readings, periods: _Periods, step: float | None = None) -> _Cells:
+def _place(readings: Readings, periods: Bins, step: float | None = None) -> _Cells:
     """Place the readings at their own times, or on steps of the given length."""
     clock = periods.clock(readings)
-    if step:
+    if step and step < DAY:
+        clock = _on_steps(clock, step, readings)
+    elif step:
         # An afternoon's reading stays in its day; one just before midnight moves on.
-        nearest = step if step < DAY else 10 * MINUTE
-        clock = np.round(clock / nearest) * nearest
+        clock = np.round(clock / (10 * MINUTE)) * 10 * MINUTE
     numbers = periods.numbers(clock)
     offsets = clock - periods.starts(numbers)
     if step == MONTH:
-        offsets = MONTH * (_months(clock) - _months(periods.starts(numbers)))
+        offsets = MONTH * (
+            month_numbers(clock) - month_numbers(periods.starts(numbers))
+        )
     elif step and step >= DAY:
         offsets -= offsets % step
     rows, index = number_rows([*readings.series, pd.Index(numbers)])
@@ -230,9 +138,29 @@ def _place(readings: Readings, periods: _Periods, step: float | None = None) -> 
     return _Cells(rows, columns, index, np.asarray(grid))
 
 
-def _step_to_round_to(
-    cells: _Cells, readings: Readings, periods: _Periods
-) -> float | None:
+def _on_steps(clock: Floats, step: float, readings: Readings) -> Floats:
+    """Return the times without their jitter, on steps that all readings share.
+
+    A sensor may read at any offset within the step, and at another after a restart.
+    Each unbroken run's offset is the circular mean of its readings' offsets.
+    """
+    series = (
+        number_rows(readings.series)[0] if readings.series else np.zeros(len(clock))
+    )
+    order, steps = np.lexsort((clock, series)), clock / step
+    is_first = np.abs(np.diff(steps[order], prepend=-np.inf) - 1) > TOLERANCE
+    firsts, turns = np.flatnonzero(is_first), np.exp(2j * np.pi * (steps[order] % 1))
+    runs = np.add.reduceat(turns, firsts)
+    # Runs that agree with the longest are pooled, as a short one's offset is noisy.
+    agree = np.abs(np.angle(runs / runs[np.abs(runs).argmax()])) < 2 * np.pi * TOLERANCE
+    offsets = np.angle(np.where(agree, runs[agree].sum(), runs)) / (2 * np.pi)
+    offsets = (offsets + EARLY) % 1 - EARLY
+    steps[order] -= offsets[np.cumsum(is_first) - 1]
+    shared = offsets[0] if agree.all() and offsets[0] > EARLY else 0
+    return np.asarray(steps.round() * step + round(60 * shared) * step // 60)
+
+
+def _step_to_round_to(cells: _Cells, readings: Readings, periods: Bins) -> float | None:
     """Return the readings' usual step, or None if the periods share their times.
 
     They do not if the grid is much finer than one period's readings are.
@@ -278,7 +206,7 @@ def _check_shared_cells(
 
 
 def _warn_of_gaps(
-    series: list[pd.Index], numbers: Ints, periods: _Periods, readings: Readings
+    series: list[pd.Index], numbers: Ints, periods: Bins, readings: Readings
 ) -> None:
     steps = np.diff(numbers) * np.all([s[1:] == s[:-1] for s in series], axis=0)
     before = np.flatnonzero(steps > 1)
@@ -301,12 +229,3 @@ def _cell_means(
     means = pd.Series(values[shared]).groupby(positions[shared]).mean()
     cells[means.index] = means
     return cells.reshape(shape)
-
-
-def _months(clock: Floats) -> Ints:
-    return np.asarray(as_datetimes(clock).astype("M8[M]").view(np.int64))
-
-
-def _first_utc_offset(readings: Readings) -> float:
-    first = np.argmin(readings.moments.universal)
-    return float(readings.moments.local[first] - readings.moments.universal[first])

@@ -14,7 +14,7 @@ from ..covariates import as_table, check_unique, column_name, to_numbers
 from ..frame import CURVE
 from ..labels import levels
 from ..messages import first_few, first_rows
-from ..moments import Moments, read_dates, read_numbers
+from ..moments import Moments, read_dates, read_numbers, refuse_date_codes
 
 MAX_CELLS = 250_000_000
 
@@ -134,7 +134,15 @@ def read_readings(table: Any, time: Any, groups: Any) -> Readings:
             and _is_text(column)
             and (stamps.has_duplicates or column.nunique() == 1)
         ]
-    check_key(np.isnan(moments.universal), stamps.name, frame)
+    unread = np.isnan(moments.universal)
+    if unread.any() and stamps[unread].astype(str).str.contains("[ T]24:00").any():
+        raise ValueError(
+            f"The time is 24:00 in {first_rows(unread, frame.index)}, so the stamps "
+            "mark the end of each step. Move them to its start; for hourly steps: "
+            "pd.to_datetime(text.str[:10]) + pd.to_timedelta(text.str[11:16] + ':00') "
+            "- pd.Timedelta('1h')."
+        )
+    check_key(unread, stamps.name, frame)
     for key in series:
         check_key(key.isna(), key.name, frame)
     values = read_values(frame, [stamps, *series])
@@ -173,7 +181,9 @@ def _find_times(
             f"The table's times, such as {first_few(stamps[:2])}, are neither dates, "
             "ISO text nor numbers. Convert them with pd.to_datetime and their format."
         )
-    return stamps, read_numbers(stamps)
+    moments = read_numbers(stamps)
+    refuse_date_codes(moments, "The table's time", if_years=time == "auto")
+    return stamps, moments
 
 
 def _dated(candidates: Iterable[pd.Index]) -> list[tuple[pd.Index, Moments]]:
