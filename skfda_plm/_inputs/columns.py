@@ -1,7 +1,9 @@
 """scikit-fda's curves as pandas columns that print, split and concatenate."""
 
 import copy
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from skfda.representation import FData
 from skfda.representation.irregular import FDataIrregular, FDataIrregularDType
 
 from .._core.linalg import joined_ranges
-from .._core.typing import Ints
+from .._core.typing import Floats, Ints
 
 
 def as_column(curves: FData) -> FData:
@@ -34,10 +36,19 @@ def _as_class(kind: type, curves: Any) -> Any:
     return twin
 
 
-class _Column:
+def _pick(array: Any, rows: Ints, allow_fill: bool, fill: Any) -> Any:
+    return pd.api.extensions.take(array, rows, allow_fill=allow_fill, fill_value=fill)
+
+
+def _readings(column: "_Column") -> Floats:
+    return np.asarray(getattr(column, column._field))
+
+
+class _Column(FData):
     """What the three kinds share. Their own cells print as whole arrays."""
 
     _plain: type
+    _field: str
 
     def copy(self, *args: Any, **kwargs: Any) -> Any:
         return as_column(_as_class(self._plain, self).copy(*args, **kwargs))
@@ -46,7 +57,71 @@ class _Column:
         return bool(self._comparable(self).equals(self._comparable(other)))
 
     def __eq__(self, other: object) -> Any:
-        return self._comparable(self) == self._comparable(other)
+        if not pd.api.types.is_scalar(other):
+            return self._comparable(self) == self._comparable(other)
+        # This is how replace looks for a value, and a curve is never that value.
+        if isinstance(other, Real) and (_readings(self) == other).any():
+            warnings.warn(
+                f"Curves hold readings of {other}, which pandas does not reach. To "
+                "replace them, do so in the table, before the curves are built.",
+                stacklevel=2,
+            )
+        return np.zeros(len(self), bool)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        rows = np.arange(len(self))
+        if isinstance(value, FData):
+            rows[key] = len(self) + np.arange(len(value)).squeeze()
+            source = self._concat_same_type([self, as_column(value)])
+        elif pd.api.types.is_scalar(value) and pd.isna(value):
+            rows[key], source = -1, self
+        elif not rows[key].size:
+            return
+        else:
+            raise TypeError(f"A curve column holds curves or NaN, not {value!r}.")
+        # Copies share their readings, so these are replaced and not written into.
+        self.__dict__.update(vars(source.take(rows, allow_fill=True)))
+
+    def take(
+        self,
+        indices: Any,
+        allow_fill: bool = False,
+        fill_value: Any = None,
+        axis: int = 0,
+    ) -> Any:
+        """Return the curves at these positions; a filled row is missing."""
+        taken, field = copy.copy(self), self._field
+        rows = np.atleast_1d(indices).astype(np.intp)
+        setattr(taken, field, _pick(getattr(self, field), rows, allow_fill, np.nan))
+        names = np.array(self.sample_names, dtype=object)
+        taken.sample_names = _pick(names, rows, allow_fill, None)
+        return taken
+
+    def shift(self, *args: Any, **kwargs: Any) -> Any:
+        """Move the rows, if pandas asks; otherwise the curves along their axis."""
+        if "periods" not in kwargs:
+            return super().shift(*args, **kwargs)
+        rows = np.arange(len(self)) - kwargs["periods"]
+        return self.take(np.where(rows < len(self), rows, -1).clip(-1), allow_fill=True)
+
+    def factorize(self, use_na_sentinel: bool = True) -> tuple[Ints, Any]:
+        """Return a code for each curve, which equal curves share, and those curves."""
+        keys = np.array([row.tobytes() for row in self._rows()], dtype=object)
+        keys[self.isna() & use_na_sentinel] = None
+        codes = pd.factorize(keys)[0]
+        found, firsts = np.unique(codes, return_index=True)
+        return codes, self.take(firsts[found >= 0])
+
+    def duplicated(self, keep: Any = "first") -> Any:
+        """Mark the curves that repeat another."""
+        return pd.Index(self.factorize()[0]).duplicated(keep)
+
+    def unique(self) -> Any:
+        """Return the distinct curves."""
+        return self.factorize(use_na_sentinel=False)[1]
+
+    def _rows(self) -> Iterable[Floats]:
+        return np.fmin(_readings(self), np.inf) + 0.0  # One NaN, and one zero.
 
     def _comparable(self, curves: Any) -> Any:
         """Return plain curves whose gaps compare equal, as pandas expects.
@@ -79,13 +154,13 @@ def _describe(curve: FData) -> str:
 class GridColumn(_Column, FDataGrid):
     """An FDataGrid in a frame."""
 
-    _plain = FDataGrid
+    _plain, _field = FDataGrid, "data_matrix"
 
 
 class BasisColumn(_Column, FDataBasis):
     """An FDataBasis in a frame."""
 
-    _plain = FDataBasis
+    _plain, _field = FDataBasis, "coefficients"
 
 
 class IrregularDtype(FDataIrregularDType):
@@ -112,7 +187,7 @@ class IrregularDtype(FDataIrregularDType):
 class IrregularColumn(_Column, FDataIrregular):
     """An FDataIrregular in a frame. Every selection of rows keeps the whole domain."""
 
-    _plain = FDataIrregular
+    _plain, _field = FDataIrregular, "values"
 
     @property
     def dtype(self) -> IrregularDtype:
@@ -130,12 +205,10 @@ class IrregularColumn(_Column, FDataIrregular):
         axis: int = 0,
     ) -> Self:
         """Return the curves at these positions; a filled row has no points."""
+        rows = np.atleast_1d(indices).astype(np.intp)
 
         def pick(array: Any, fill: Any) -> Any:
-            rows = np.atleast_1d(indices).astype(np.intp)
-            return pd.api.extensions.take(
-                array, rows, allow_fill=allow_fill, fill_value=fill
-            )
+            return _pick(array, rows, allow_fill, fill)
 
         counts = pick(point_counts(self), 0)
         kept = joined_ranges(pick(self.start_indices.astype(np.int64), 0), counts)
@@ -156,6 +229,10 @@ class IrregularColumn(_Column, FDataIrregular):
         rows = np.repeat(np.arange(len(self)), point_counts(self))
         read = ~pd.isna(self.values).all(axis=1)
         return np.bincount(rows[read], minlength=len(self)) == 0
+
+    def _rows(self) -> Iterable[Floats]:
+        readings = np.fmin(np.c_[self.points, self.values], np.inf) + 0.0
+        return np.split(readings, self.start_indices[1:])[: len(self)]
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence[Any]) -> Any:

@@ -133,7 +133,7 @@ def _read_frame(frame: pd.DataFrame, text: bool, without: Container[str]) -> Col
             curves[name] = found
             continue
         elif isinstance(dtype := values.dtype, pd.CategoricalDtype) or (
-            text and dtype.kind == "O" and pd.api.types.infer_dtype(values) == "string"
+            text and dtype.kind in "OU" and pd.api.types.infer_dtype(values) == "string"
         ):
             categories[name] = pd.Categorical(values)
             numbers[categories[name].isna(), j] = np.nan

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.typing import Floats, Ints
-from .covariates import Columns, check_unique
+from .covariates import NUMERIC, Columns, check_unique
 from .messages import first_few, first_rows
 
 MAX_LEVELS = 1000
@@ -76,6 +76,8 @@ class Encoding:
                 parts.append(self._coded(column, labels, table.index))
             elif values is None:
                 parts.append(numbers[:, j : j + 1])
+            elif values.categories.inferred_type in NUMERIC:
+                parts.append(np.asarray(values, np.float64)[:, None])
             else:
                 raise TypeError(
                     f"Column {given!r} held numbers in fit, but now holds text or "
@@ -104,7 +106,11 @@ class Encoding:
 
     def _coded(self, column: str, values: Any, index: pd.Index | None) -> Floats:
         levels, values = self.levels[column], pd.Categorical(values)
-        codes = levels.get_indexer(values.categories)[values.codes]
+        given = values.categories
+        # pandas does not find True at 1.0, which is how a plain column is held.
+        if levels.inferred_type == "boolean" and given.isin([0, 1]).all():
+            given = given.astype(bool)
+        codes = levels.get_indexer(given)[values.codes]
         if (codes < 0).any():
             raise ValueError(
                 f"Category {column!r} has levels unseen in fit,"

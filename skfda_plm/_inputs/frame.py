@@ -161,6 +161,10 @@ def _split_table(
     X: Any, covariates: Any, needs_curves: bool
 ) -> tuple[dict[str, FData], Any]:
     """Return the curves of ``X`` and the covariates, or no curves and ``X`` itself."""
+    # Bagging, stacking and ColumnTransformer turn a frame into an array of its cells.
+    has_cells = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
+    if has_cells and any(isinstance(cell, FData) for cell in X[:1].flat):
+        X = pd.DataFrame(X).infer_objects()
     is_plain = isinstance(X, np.ndarray | list | tuple) or issparse(X)
     if needs_curves and (is_plain or not isinstance(X := as_table(X), pd.DataFrame)):
         shape = f" of shape {X.shape}" if hasattr(X, "shape") else ""
