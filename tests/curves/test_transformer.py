@@ -1,6 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import savgol_filter
+from skfda import FDataGrid
 from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
 from skfda.preprocessing.registration import LeastSquaresShiftRegistration
 from skfda.preprocessing.smoothing import KernelSmoother
@@ -10,7 +14,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler, scale
 
 from skfda_plm import AlignedFPCA, CurveTransformer, make_frame
 from tests.helpers import Model, simulate, values
@@ -106,3 +110,35 @@ def test_refusals():
         CurveTransformer(SMOOTHER, "x0").fit(frame)
     with pytest.raises(TypeError, match="must return curves"):
         CurveTransformer(AlignedFPCA()).fit_transform(frame)
+
+
+@pytest.mark.parametrize(
+    "transformer",
+    [
+        partial(savgol_filter, window_length=5, polyorder=2, deriv=1),
+        FunctionTransformer(
+            savgol_filter, kw_args={"window_length": 5, "polyorder": 2}
+        ),
+        lambda v: (v - v.mean(axis=1, keepdims=True)) / v.std(axis=1, keepdims=True),
+        lambda v: np.gradient(v, axis=1),
+        partial(scale, axis=1, copy=False),
+        Normalizer(),
+        make_pipeline(StandardScaler(), Normalizer()),
+    ],
+)
+def test_a_transformer_for_arrays_keeps_the_grid(transformer):
+    raw = np.random.default_rng(0).normal(size=(12, 9))
+    curves = FDataGrid(raw.copy(), np.arange(9) ** 2, argument_names=["nm"])
+    step = CurveTransformer(transformer).fit(make_frame(curves))
+    if hasattr(transformer, "fit"):
+        transformer = transformer.fit(raw).transform
+    found = step.transform(make_frame(curves[:3]))["curve"].array
+    assert_allclose(found.data_matrix[..., 0], transformer(raw[:3].copy()))
+    assert_allclose(found.grid_points, curves.grid_points)
+    assert found.argument_names == ("nm",)
+    assert_allclose(curves.data_matrix[..., 0], raw)
+
+
+def test_a_function_that_drops_points_is_refused():
+    with pytest.raises(TypeError, match="a value for each point of the grid"):
+        CurveTransformer(np.diff).fit(FDataGrid(np.eye(4)))
