@@ -6,13 +6,19 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from skfda import FDataGrid
 from skfda.preprocessing.smoothing import KernelSmoother
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skfda_plm import CurveTransformer, PartiallyLinearFunctionalClassifier, backtest
+from skfda_plm import (
+    CurveTransformer,
+    PartiallyLinearFunctionalClassifier,
+    backtest,
+    make_frame,
+)
 from tests.helpers import Model, dated, simulate
 
 DATA = simulate(70, ar=0.7)
@@ -245,3 +251,26 @@ def test_initial_may_be_a_year():
     for initial in (1995, 46):
         found = backtest(model, yearly, Y, initial=initial, horizon=30)
         assert set(found["origin"]) == {1995}
+
+
+@pytest.mark.parametrize("n_components", ["auto", {"curve": 2, "snow": 1}])
+def test_a_curve_that_is_all_zero_at_first_has_no_effect_until_met(n_components):
+    data = simulate(60)
+    depth = np.random.default_rng(0).random((60, 5)) * (np.arange(60) >= 42)[:, None]
+    frame = data.frame.join(make_frame({"snow": FDataGrid(depth)}))
+    with pytest.warns(UserWarning, match="At 2 of 3 origins.*not met 'snow'"):
+        found = backtest(Model(n_components), frame, data.target, horizon=10)
+    alone = Model("auto" if n_components == "auto" else 2)
+    expected = backtest(alone, data.frame, data.target, horizon=10)
+    assert_allclose(found[:20], expected[:20])
+
+
+@pytest.mark.parametrize(
+    "model", [Model(1, family="poisson"), PartiallyLinearFunctionalClassifier(1)]
+)
+def test_a_window_with_no_event_names_its_origin(model):
+    y = (np.arange(90) >= 50) & (np.arange(90) % 2 == 0)
+    frame = dated(simulate(90).frame)
+    with pytest.raises(ValueError, match=r"origin 2021-04-14.*raise initial"):
+        backtest(model, frame, 1 * y, horizon=10)
+    assert len(backtest(model, frame, 1 * y, initial=80, horizon=10)) == 10

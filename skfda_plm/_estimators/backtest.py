@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain, pairwise
@@ -22,7 +22,7 @@ from .._inputs.encoding import Encoding
 from .._inputs.frame import CURVE, Rows, covariate_table, read_rows
 from .._inputs.labels import check_same_labels, detail, labels_of
 from .._inputs.make_frame import make_frame
-from .._inputs.messages import first_few
+from .._inputs.messages import first_few, shown
 from .._inputs.moments import Moments, read_dates
 from .._inputs.parameters import check_confidence_level, check_number
 from .._inputs.response import (
@@ -36,7 +36,7 @@ from .._inputs.structure import read_structure
 from .._inputs.timeline import read_timeline
 from .._inputs.unmet import restricted, without_unmet
 
-COVARIATE_PARAMETERS = ("unpenalized", "smooth", "measurement_error")
+COLUMN_PARAMETERS = ("unpenalized", "smooth", "kernel", "measurement_error")
 
 
 def backtest(
@@ -89,8 +89,8 @@ def backtest(
     Warns
     -----
     UserWarning
-        If early training sets have not met a dummy or a category's level, whose
-        effect is then zero.
+        If early training sets have not met a dummy, a category's level or a curve that
+        varies. Its effect is then zero.
 
     References
     ----------
@@ -127,10 +127,11 @@ def backtest(
     response, observed = _read_response(y, rows, is_classifier(model))
     weights = read_weights(sample_weight, rows)
     timeline = read_timeline(rows, y, target=observed)
-    periods = timeline.require_order("A backtest")
+    periods = timeline.require_span("A backtest")
 
     # All series are cut at one date, so none is trained on another's future.
     stamps, moments = read_structure(rows, y).stamps, timeline.moments
+    stamps = timeline.index if stamps is None else stamps
     times = periods if moments is None else moments.universal[timeline.order]
     by_time = np.argsort(times, kind="stable")
     order = timeline.order[by_time]
@@ -141,6 +142,7 @@ def backtest(
         _take(X, order),
         None if covariates is None else covariates.iloc[order],
         timeline.index[order],
+        stamps[order],
         response[order],
         None if weights is None else weights[order],
         one_step,
@@ -157,8 +159,7 @@ def backtest(
     result: pd.DataFrame = pd.concat(forecasts).set_axis(windows.index[cuts[0] :])
     ahead = (dates[cuts[0] :] - first) % horizon
     last_rows = order[starts[dates[cuts[0] :] - ahead] - 1]
-    labels = timeline.index if stamps is None else stamps
-    result.insert(0, "origin", labels.to_flat_index()[last_rows])
+    result.insert(0, "origin", stamps.to_flat_index()[last_rows])
     result.insert(1, "step", ahead + 1)
     result.insert(2, "observed", observed[order[cuts[0] :]])
     if any(unmet):
@@ -179,6 +180,7 @@ class _Windows:
     X: Any
     covariates: pd.DataFrame | None
     index: pd.Index
+    stamps: pd.Index
     response: Any
     weights: Floats | None
     one_step: bool
@@ -198,23 +200,26 @@ class _Windows:
         intercept = bool(getattr(model, "fit_intercept", True))
         given = [past, new]
         past, new, unmet = without_unmet(past, new, keys, intercept)
-        values = {name: getattr(model, name, None) for name in COVARIATE_PARAMETERS}
+        values = {name: getattr(model, name, None) for name in COLUMN_PARAMETERS}
+        if isinstance(counts := getattr(model, "n_components", None), Mapping):
+            values["n_components"] = counts
         if named := {name: v for name, v in values.items() if v is not None}:
             whole = pd.concat(given) if head else self._frame(self.X, slice(None))
-            codings = (
+            in_whole, in_past = (
                 Encoding.learn(_read(f, model).columns, intercept)
                 for f in (whole, past)
             )
-            model.set_params(**restricted(named, *codings))
+            model.set_params(**restricted(named, in_whole, in_past, unmet))
         weights = self.weights
         weighted = {} if weights is None else {"sample_weight": weights[before]}
         try:
             model.fit(past, self.response[before], **weighted)
         except ValueError as error:
-            error.add_note(
-                f"This training set had the first {origin} rows; see initial."
-            )
-            raise
+            raise ValueError(
+                f"The fit failed at the origin {shown(self.stamps[origin - 1])}, on "
+                f"the first {origin} rows: {error} If later rows mend that, "
+                "as a first event does, raise initial past them."
+            ) from error
         options: dict[str, Any] = {"confidence_level": self.confidence_level}
         if weights is not None and weights[after].any():
             options["sample_weight"] = weights[after]

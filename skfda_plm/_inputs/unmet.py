@@ -1,15 +1,18 @@
 """Columns and levels that an early training window says nothing about."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
+from skfda import FDataIrregular
+from skfda.representation import FData
 
 from .._core.linalg import orthogonal_part
 from .._core.typing import Floats
 from .covariates import column_name
+from .curves import coefficients
 from .encoding import Encoding
 
 
@@ -27,7 +30,10 @@ def without_unmet(
     for label, column in past.items():
         if column_name(label) in keys or column.isna().any():
             continue
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if isinstance(column.array, FData) and _is_constant(column.array):
+            unmet.append(column_name(label))
+            dropped.append(label)
+        elif isinstance(column.dtype, pd.CategoricalDtype):
             seen = column.cat.remove_unused_categories().cat
             unseen = ~new[label].isin(seen.categories) & new[label].notna()
             if unseen.any():
@@ -48,10 +54,10 @@ def without_unmet(
 
 
 def restricted(
-    parameters: dict[str, Any], whole: Encoding, window: Encoding
+    parameters: dict[str, Any], whole: Encoding, window: Encoding, unmet: Iterable[str]
 ) -> dict[str, Any]:
-    """Return parameters that refer to covariates, less those that a window lacks."""
-    lost = {*whole.names, *whole.dummies} - {*window.names, *window.dummies}
+    """Return parameters that refer to columns, less those that a window lacks."""
+    lost = {*whole.names, *whole.dummies, *unmet} - {*window.names, *window.dummies}
     if not lost:
         return parameters
     count = len(whole.names)
@@ -69,8 +75,20 @@ def restricted(
         else:
             items: Any = [value] if np.isscalar(value) else value
             items = [by_position.get(item, item) for item in items]
-            result[name] = [item for item in items if item not in lost]
+            kept = [item for item in items if item not in lost]
+            result[name] = kept[0] if kept and np.isscalar(value) else kept
     return result
+
+
+def _is_constant(curves: FData) -> bool:
+    """Return whether the curves are all the same, where they were read."""
+    values = (
+        curves.values if isinstance(curves, FDataIrregular) else coefficients(curves)
+    )
+    return not any(
+        (np.fmax.reduce(part) > np.fmin.reduce(part)).any()
+        for part in (values[-2:], values)  # Two rows nearly always settle it.
+    )
 
 
 def _aliased(explained: Floats, dummies: dict[Any, Floats]) -> list[Any]:
