@@ -1,7 +1,7 @@
 """Compilation and thread control."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar, cast
@@ -26,9 +26,19 @@ def compiled(function: Function) -> Function:
     # Reordered sums vectorise; NaN and infinity keep their meaning.
     options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
-        return cast(Function, njit(cache=True, **options)(function))
+        loop = njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the home folder is writable.
         return cast(Function, njit(**options)(function))
+    # On a full disk numba raises from the first call, and has no setting against that.
+    if cache := getattr(loop, "_cache", None):
+        cache.save_overload = _unless_unwritable()(cache.save_overload)
+    return cast(Function, loop)
+
+
+@contextmanager
+def _unless_unwritable() -> Iterator[None]:
+    with suppress(OSError):
+        yield
 
 
 def for_compiled(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

@@ -1,3 +1,4 @@
+import errno
 import inspect
 import os
 import runpy
@@ -81,3 +82,16 @@ def test_threads_do_not_change_the_scores():
     with threadpool_limits(2):
         assert_allclose(AlignedFPCA().fit_transform(curves), expected, atol=1e-10)
     assert np.ptp(expected) > 1
+
+
+def test_loops_run_when_the_cache_folder_is_full(tmp_path, monkeypatch):
+    refused = []
+
+    def full(self, path):
+        refused.append(path)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._open_for_write", full)
+    (tmp_path / "loop.py").write_text("def double(x):\n    return 2 * x\n")
+    assert compiled(runpy.run_path(tmp_path / "loop.py")["double"])(21) == 42
+    assert refused
