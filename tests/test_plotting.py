@@ -169,3 +169,20 @@ def test_numbered_periods_label_the_time_axis():
 def test_the_component_path_says_what_was_done(rule, name):
     display = plotting.ComponentPathDisplay.from_estimator(fit(simulate(60), rule))
     assert f"{name}: {display.chosen}" in texts(display)
+
+
+@pytest.mark.parametrize("groups", ["site", ["site"], ("site", "land")])
+@pytest.mark.parametrize("in_grid", [True, False])
+def test_forecasts_get_a_panel_for_each_site_within_any_axes(groups, in_grid):
+    data = simulate(90)
+    frame = data.frame.assign(site=list("abc") * 30, t=np.arange(90) // 3)
+    frame = frame.assign(land="x") if "land" in groups else frame
+    model = Model(2, time="t", groups=groups).fit(frame[:75], data.target[:75])
+    figure = plt.figure()
+    ax = figure.add_subplot() if in_grid else figure.add_axes((0.5, 0.1, 0.4, 0.8))
+    panels = plotting.ForecastDisplay.from_estimator(model, frame[75:], ax=ax).axes_
+    assert [panel.get_title()[0] for panel in panels] == list("abc")
+    assert_allclose(
+        panels[1].lines[0].get_ydata(), model.forecast(frame[75:])["mean"][1::3]
+    )
+    assert_allclose(panels[1].get_position().intervalx, ax.get_position().intervalx)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import matplotlib.pyplot as plt
@@ -10,7 +11,8 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator
+from matplotlib.gridspec import GridSpec
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 # The most series that are each drawn over time.
 MAX_SERIES = 6
@@ -43,8 +45,7 @@ class Display(ABC):
             axes = _panels(figure, figure.add_gridspec(*np.shape(mosaic)), mosaic)
         elif isinstance(ax, Axes) and count > 1:
             ax.set_axis_off()
-            space: Any = ax.get_subplotspec()
-            axes = _panels(ax.figure, space.subgridspec(*np.shape(mosaic)), mosaic)
+            axes = _panels(ax.figure, _grid_within(ax, *np.shape(mosaic)), mosaic)
         else:
             axes = list(np.ravel(np.array(ax, dtype=object)))
         if len(axes) != count:
@@ -63,6 +64,15 @@ class Display(ABC):
     @abstractmethod
     def _draw(self, axes: list[Axes]) -> None:
         """Draw the panels."""
+
+
+def _grid_within(ax: Axes, n_rows: int, n_columns: int) -> Any:
+    if space := ax.get_subplotspec():
+        return space.subgridspec(n_rows, n_columns)
+    # Axes from add_axes or inset_axes belong to no grid.
+    box = ax.get_position()
+    edges = {"left": box.x0, "right": box.x1, "bottom": box.y0, "top": box.y1}
+    return GridSpec(n_rows, n_columns, hspace=0.5, wspace=0.35, **edges)
 
 
 def _panels(figure: Any, grid: Any, mosaic: list[list[int]]) -> list[Axes]:
@@ -97,8 +107,11 @@ def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
 
-def time_axis(ax: Axes, index: pd.Index) -> tuple[Any, str]:
-    """Return the rows' dates, numbers or else positions, and the axis' name."""
+def time_axis(ax: Axes, index: pd.Index, *, ordered: bool = True) -> tuple[Any, str]:
+    """Return the rows' dates, numbers or else positions, and the axis' name.
+
+    Rows that are ``ordered`` stay in their order. Positions show the rows' labels.
+    """
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if index.inferred_type in ("datetime64", "date"):
@@ -108,6 +121,13 @@ def time_axis(ax: Axes, index: pd.Index) -> tuple[Any, str]:
         dates = pd.DatetimeIndex(index).tz_localize(None)
         return dates.to_numpy(), str(index.name or "date")
     whole_ticks(ax)
-    if index.inferred_type in ("integer", "floating") and index.is_monotonic_increasing:
-        return index.to_numpy(), str(index.name or "row")
-    return np.arange(len(index)), "row"
+    name, is_numbered = str(index.name or "row"), index.dtype.kind in "fiu"
+    if is_numbered and (index.is_monotonic_increasing or not ordered):
+        return index.to_numpy(), name
+    ax.xaxis.set_major_formatter(FuncFormatter(partial(_label_at, index)))
+    return np.arange(len(index)), name
+
+
+def _label_at(index: pd.Index, position: float, _: Any) -> str:
+    is_row = position % 1 == 0 and 0 <= position < len(index)
+    return str(index[int(position)]).replace("$", r"\$") if is_row else ""

@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.base import is_classifier
 
+from .._inputs.tables.readings import as_names
 from ._display import MAX_SERIES, Display, label, legend, time_axis
 
 SHADE: dict[str, Any] = {"color": "C0", "alpha": 0.25}
@@ -115,14 +116,13 @@ def _by_series(forecast: pd.DataFrame, X: Any, estimator: Any) -> pd.DataFrame:
     """Return the forecasts, labelled by any columns that hold their groups and time."""
     columns = list(getattr(X, "columns", ()))
     groups, time = (getattr(estimator, key, None) for key in ("groups", "time"))
-    if groups not in columns and time not in columns:
+    keys, index = [*as_names(groups), time], forecast.index
+    if not any(key in columns for key in keys):
         return forecast
-    index = forecast.index
 
     def values(key: Any) -> Any:
         if key in columns:
             return pd.Index(X[key], name=key)
         return index.get_level_values(key if key and key in index.names else -1)
 
-    keys = [time] if groups is None else [groups, time]
     return forecast.set_index([values(key) for key in keys])

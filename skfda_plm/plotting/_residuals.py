@@ -20,7 +20,7 @@ class ResidualDisplay(Display):
     Parameters
     ----------
     residuals : Series
-        By group and in time order.
+        By group and in time order; rows in no order, as they were given.
     correlations : DataFrame
         ``acf``, ``pacf`` and ``bound`` by lag; empty where the rows are not series.
     weights : ndarray
@@ -84,7 +84,7 @@ class ResidualDisplay(Display):
         """Draw series over time, or else groups side by side; return the axis' name."""
         values, index = self.residuals.to_numpy(), self.residuals.index
         if self.groups is None:
-            times, name = time_axis(ax, index)
+            times, name = time_axis(ax, index, ordered=not self.correlations.empty)
             style = "." if self.correlations.empty else "-"
             ax.plot(times, values, style, linewidth=0.8, markersize=3)
             return name
