@@ -27,6 +27,7 @@ NULLS = {
     "breusch_pagan": "constant variance",
     "covariates": "covariates independent over time",
     "hausman": "least squares and GLS agree",
+    "fit_intercept": "no intercept is missing",
     "trend": "no trend is missing",
     "seasonal": "no cycle is missing",
     "smooth": "effects are straight lines",
@@ -58,8 +59,8 @@ class Diagnosis(Report):
         ``statistic``, ``df``, ``p_value`` and ``null`` of each test that applies:
         ``groups``, ``dates``, ``ljung_box``, ``breusch_godfrey``, ``durbin_watson``,
         ``arch``, ``unit_root``, ``covariates`` (Ljung-Box of each), ``hausman``,
-        ``breusch_pagan``, ``trend``, ``seasonal`` and ``smooth``. Those that look at
-        several covariates or cycles are Bonferroni-adjusted.
+        ``breusch_pagan``, ``fit_intercept``, ``trend``, ``seasonal`` and ``smooth``.
+        Those that look at several covariates or cycles are Bonferroni-adjusted.
     process : ArmaProcess
         The fitted linear process, with ``order``, ``sigma2``, ``variance``,
         ``long_run_variance`` and ``weights``. Its order is (0, 0) where the rows are

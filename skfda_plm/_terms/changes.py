@@ -6,7 +6,7 @@ import numpy as np
 from skfda import FDataGrid
 from skfda.representation import FData
 
-from .._core.typing import Floats
+from .._core.typing import Bools, Floats
 from .._inputs.curves import coefficients, read_function
 from .._inputs.new_curves import values_like
 from .._inputs.parameters import check_number
@@ -21,15 +21,11 @@ def change_in_columns(
 
     On a grid, the readings in the window change, both ends included.
     """
-    (domain,) = basis.domain_range
-    start, end = domain if window is None else _read_window(window, domain)
     if isinstance(basis, FDataGrid):
-        grid = basis.grid_points[0].astype(np.float64)
-        slack = 1e-6 * np.diff(grid).min()
-        projection = (
-            projection * ((start - slack <= grid) & (grid <= end + slack))[:, None]
-        )
+        projection = projection * readings_in(basis, window)[:, None]
     else:
+        (domain,) = basis.domain_range
+        start, end = domain if window is None else _read_window(window, domain)
         nodes, quadrature = np.polynomial.legendre.leggauss(N_NODES)
         start, end = np.clip([start, end], *domain)
         grid = start + (end - start) * (nodes + 1) / 2
@@ -47,6 +43,17 @@ def change_in_columns(
     is_grid = isinstance(basis, FDataGrid)
     values = values_like(change, basis, "change") if is_grid else change(grid)[..., 0]
     return np.asarray(values @ projection)
+
+
+def readings_in(like: FDataGrid, window: Any) -> Bools:
+    """Return which points of a grid lie in a window, both ends included."""
+    (domain,), grid = like.domain_range, like.grid_points[0].astype(np.float64)
+    start, end = domain if window is None else _read_window(window, domain)
+    slack = 1e-6 * np.diff(grid).min()
+    inside: Bools = (start - slack <= grid) & (grid <= end + slack)
+    if not inside.any():
+        raise ValueError(f"window={window} holds no part of the curve. Widen it.")
+    return inside
 
 
 def _read_window(window: Any, domain: tuple[float, float]) -> tuple[float, float]:

@@ -26,6 +26,9 @@ class Addable:
     cycles : the length in periods, and each row's phase, of each named cycle.
     numeric : the positions of covariates that could be made smooth.
     present : what the arguments ``seasonal`` and ``smooth`` already hold.
+    intercept : whether an intercept could be added.
+    readings : (n, q) of each curve that could be made smooth, at some of its points.
+    truncated : those curves that would have to be shrunk first.
     """
 
     times: Floats | None = None
@@ -33,6 +36,9 @@ class Addable:
     cycles: Mapping[str, tuple[float, Floats]] = field(default_factory=dict)
     numeric: Sequence[int] = ()
     present: Mapping[str, Sequence[str | float]] = field(default_factory=dict)
+    intercept: bool = False
+    readings: Mapping[str, Floats] = field(default_factory=dict)
+    truncated: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
