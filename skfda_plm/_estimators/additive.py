@@ -110,22 +110,30 @@ class AdditiveModel(PredictiveModel):
         errors = self._measurement_error(linear, sample)
         error_order = self._error_order(timeline)
         functions, columns = self._learn_functions(sample, linear, scad, weights)
-        terms = Terms(bool(self.fit_intercept), linear, functions)
-        design = terms.design(
-            sample,
-            columns,
-            target,
-            centre_target=family.is_linear,
-            sample_weight=weights,
-            error_covariance=errors,
-        )
 
-        del columns  # Those of smooth terms are as large as the design.
+        def fit_terms(own: list[Term], columns: list[Product]) -> tuple[Terms, Fit]:
+            terms = Terms(bool(self.fit_intercept), linear, own)
+            design = terms.design(
+                sample,
+                columns,
+                target,
+                centre_target=family.is_linear,
+                sample_weight=weights,
+                error_covariance=errors,
+            )
+            columns.clear()  # Those of smooth terms are as large as the design.
+            method = Method([term.search for term in own], family, scad, error_order)
+            with single_thread():
+                fit = fit_sample(
+                    design, method, terms, sample, target, weights, self.cv
+                )
+                return terms, terms.with_calibration(sample, fit)
 
-        method = Method([term.search for term in functions], family, scad, error_order)
-        with single_thread():
-            fit = fit_sample(design, method, terms, sample, target, weights, self.cv)
-            fit = terms.with_calibration(sample, fit)
+        terms, fit = fit_terms(functions, columns)
+        residuals = _residuals(fit, terms, sample, target)
+        pulls = residuals if weights is None else residuals * weights
+        if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
+            terms, fit = fit_terms(grown, [_all_columns(t, sample) for t in grown])
         self._warn_unless_converged(fit)
 
         set_fitted(
@@ -256,10 +264,7 @@ class AdditiveModel(PredictiveModel):
             n_scalars=self.fit_intercept + (d if scad is None else len(scad.kept)),
             n_reserved=min(d + 1, len(sample.timeline.order) // 3),
         )
-        learnt += [
-            (term, Product(term.columns(sample, np.eye(len(term.basis)))))
-            for term in smooth
-        ]
+        learnt += [(term, _all_columns(term, sample)) for term in smooth]
         if not (learnt or d or self.fit_intercept):
             raise ValueError(
                 "The model has nothing to fit: no column and no intercept."
@@ -297,6 +302,10 @@ class AdditiveModel(PredictiveModel):
     def _summary(self, inference: Inference) -> Summary:
         rows, classes = self._timeline.describe(), getattr(self, "classes_", None)
         return summarise(self._fit, self._terms, inference, rows, classes)
+
+
+def _all_columns(term: Term, sample: Sample) -> Product:
+    return Product(term.columns(sample, np.eye(len(term.basis))))
 
 
 def _residuals(fit: Fit, terms: Terms, sample: Sample, target: Floats) -> Floats:

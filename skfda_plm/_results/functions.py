@@ -8,6 +8,7 @@ from skfda.representation import FData
 
 from .._core.fit import FunctionFit
 from .._core.inference.covariance import Covariance
+from .._core.inference.function_test import FTest
 from .._core.inference.posterior import Posterior
 from .._core.tuning.choice import Choice
 from .._core.typing import Floats
@@ -18,8 +19,7 @@ from .._terms.base import Term
 class FunctionEstimate:
     """A function in ``basis``, with the three arguments of its `Posterior`.
 
-    ``test`` gives F and its degrees of freedom, where Wald's test of ``coef`` will not
-    do.
+    ``test`` is for a function that Wald's test of ``coef`` will not do for.
     """
 
     basis: FData
@@ -27,7 +27,7 @@ class FunctionEstimate:
     covariance: Covariance
     choice: Choice | None = None
     term: Term | None = None
-    test: Callable[[], tuple[float, float, float]] | None = None
+    test: Callable[[], FTest] | None = None
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -45,7 +45,7 @@ def estimate_function(
     fit: FunctionFit,
     coef: Floats,
     covariance: Covariance,
-    test: Callable[[], tuple[float, float, float]] | None,
+    test: Callable[[], FTest] | None,
 ) -> FunctionEstimate:
     """Return the function that has these coefficients on its chosen columns."""
     return FunctionEstimate(term.basis, coef, covariance, fit.choice, term, test)

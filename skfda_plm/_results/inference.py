@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from scipy.linalg import block_diag, orth
 from skfda import FDataGrid
 from skfda.representation import FData
 
 from .._core.inference.bands import t_table
 from .._core.inference.covariance import Covariance
+from .._core.inference.function_test import FTest
 from .._core.inference.wald import wald_statistic
 from .._core.runtime import single_thread
 from .._core.sampling import Sampling
@@ -44,7 +44,8 @@ class WaldTest:
     null : str
         The hypothesis.
     statistic, p_value : float
-        The F statistic and its tail probability.
+        The F statistic and its tail probability. That of a shrunk function is the
+        clearer of several, and its p-value is adjusted for the choice.
     df_num, df_denom : float
         Its degrees of freedom, which a robust covariance makes fractional.
     """
@@ -347,6 +348,6 @@ def coefficient_table(
     return pd.DataFrame(values, pd.Index(names), COLUMNS.copy())
 
 
-def _test(null: str, statistic: float, df_num: float, df_denom: float) -> WaldTest:
-    p_value = float(special.fdtrc(df_num, df_denom, statistic))
-    return WaldTest(null, statistic, df_num, df_denom, p_value)
+def _test(null: str, *statistic: float) -> WaldTest:
+    test = FTest(*statistic)
+    return WaldTest(null, test.statistic, test.df_num, test.df_denom, test.p_value)

@@ -9,11 +9,9 @@ from .._core.fit import Fit
 from .._core.inference.after_selection import has_full_model, refit_with_controls
 from .._core.inference.categories import level_contrasts
 from .._core.inference.covariance import Covariance
+from .._core.inference.function_test import shrunk_function_test
 from .._core.inference.posterior import passed_to_scalars
-from .._core.inference.uncertainty import (
-    CovarianceType,
-    function_test,
-)
+from .._core.inference.uncertainty import CovarianceType
 from .._core.typing import Floats
 from .._inputs.messages import first_few
 from .._terms.model import Terms
@@ -32,7 +30,7 @@ def label_inference(
     if fit.selection is not None and cov_type != "classical":
         fit, shown = refit_with_controls(fit)
     is_shown = np.isin(fit.support, shown)
-    solution, dispersion = fit.solution, fit.family.dispersion
+    solution = fit.solution
     design, coef = solution.design, fit.coef[fit.design.columns_with(fit.support)]
     contrasts = np.eye(len(coef))
     contrasts[design.intercept] -= design.centres[:-1]
@@ -45,9 +43,7 @@ def label_inference(
     for j, (term, part) in enumerate(zip(terms.functions, fit.functions, strict=True)):
         block, test = design.functions[j], None
         if part.probes is not None and part.choice.remainder is not None:
-            test = partial(
-                function_test, solution, j, part.probes, cov_type, dispersion
-            )
+            test = partial(shrunk_function_test, fit, j, cov_type)
         (curves if term.is_curve else others)[term.name] = estimate_function(
             term, part, coef[block], covariance.of(block), test
         )

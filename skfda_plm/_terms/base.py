@@ -51,6 +51,10 @@ class Term(ABC):
     def columns(self, sample: Sample, combination: Floats) -> Floats:
         """Return the rows' m columns, times ``combination`` (m, r)."""
 
+    def grown(self, sample: Sample, residuals: Floats) -> "Term":
+        """Return a term with more columns, if a fit's residuals show a need of them."""
+        return self
+
     def fitted(self, fit: FunctionFit) -> Any:
         """Return what users see of the term: by default, its function."""
         return with_coefficients(self.basis, fit.coef @ coefficients(self.basis))

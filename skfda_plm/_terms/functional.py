@@ -1,5 +1,6 @@
 """A curve's term, ∫ γ(t) X(t) dt."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -11,17 +12,18 @@ from skfda.representation import FData
 from .._core.fit import FunctionFit
 from .._core.tuning.choice import Search
 from .._core.tuning.components import ComponentPath
-from .._core.typing import Floats
+from .._core.typing import Floats, Matrix
 from .._curves.blocks import Product
 from .._curves.fpca import AlignedFPCA
 from .._curves.quadrature import reading_weights
 from .._curves.starts import FEWEST_FACTORS
+from .._inputs.curves import coefficients
 from .._inputs.frame import CURVE, Rows
 from .._inputs.messages import counted, first_few
 from .._inputs.parameters import check_count_or_share
 from .base import Sample, Term
 from .changes import change_in_columns
-from .function_space import function_space
+from .function_space import FEW_CURVES, can_grow, function_space, misses_signal
 
 RULES = ("auto", "bic", "cv")
 MAX_CANDIDATES = 50
@@ -69,23 +71,49 @@ class CurveTerm(Term):
     """The inner products of a curve with its components, or with a basis for γ."""
 
     is_curve = True
+    _can_grow = False
 
     def __init__(
-        self, name: str, fpca: AlignedFPCA, rule: str | None, scalars: Sequence[str]
+        self,
+        name: str,
+        fpca: AlignedFPCA,
+        rule: str | None,
+        scalars: Sequence[str],
+        values: Matrix,
     ) -> None:
         self.name, self.fpca, self.is_incomplete = name, fpca, any(fpca._gaps)
-        self.setting = "n_components", rule
+        self.setting, self._scalars = ("n_components", rule), scalars
         if rule == "auto":
-            self.basis, self.projection, components, priors = function_space(fpca)
-            slopes = (slope @ self.projection for slope in fpca._covariate_slopes)
-            imputed = dict(zip(scalars, slopes, strict=False))
-            # A few readings see most directions of a curve so faintly, and in so few
-            # rows, that leaving one unshrunk would make predictions wild.
-            is_seen = not fpca._is_sparse or fpca._n_readings >= FEWEST_FACTORS
-            self.search = Search(None, priors, components, imputed, is_seen)
+            is_few = fpca.n_samples_ <= FEW_CURVES and can_grow(fpca, 0)
+            self._set_space(values if is_few else None)
         else:
             self.basis, self.projection = fpca.components_, fpca._projection
             self.search = Search(rule)
+
+    def _set_space(self, values: Matrix | None) -> None:
+        fpca = self.fpca
+        self.basis, self.projection, components, priors = function_space(fpca, values)
+        slopes = (slope @ self.projection for slope in fpca._covariate_slopes)
+        imputed = dict(zip(self._scalars, slopes, strict=False))
+        # A few readings see most directions of a curve so faintly, and in so few rows,
+        # that leaving one unshrunk would make predictions wild.
+        is_seen = not fpca._is_sparse or fpca._n_readings >= FEWEST_FACTORS
+        self.search = Search(None, priors, components, imputed, is_seen)
+        self._can_grow = values is None and can_grow(fpca, len(self.basis))
+
+    def grown(self, sample: Sample, residuals: Floats) -> Term:
+        """Return the term in all that the curves show, if its space misses signal."""
+        if not self._can_grow:
+            return self
+        curves = sample.rows.curves[self.name]
+        values: Matrix = coefficients(curves)
+        if self.is_incomplete or self.fpca._own_times:
+            values = self.fpca._expected(curves, self.name, None, sample.scalars)
+        if not misses_signal(self.fpca, values, self.projection, residuals):
+            return self
+        grown = copy.copy(self)
+        grown._set_space(values)
+        return grown
 
     def columns(self, sample: Sample, combination: Floats) -> Floats:
         """Return the curves' expected inner products, times ``combination``."""
@@ -218,7 +246,7 @@ def learn_curves(
                 f"{n} rows can fit; at most {fpca.n_components_} works."
             )
         spare -= 0 if rule else fpca.n_components_ - 1
-        term = CurveTerm(name, fpca, rule, scalar_names)
+        term = CurveTerm(name, fpca, rule, scalar_names, values)
         learnt.append((term, Product(values, term.projection)))
     return learnt
 

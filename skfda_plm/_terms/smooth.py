@@ -41,9 +41,7 @@ class SplineTerm(Term):
         knots[:4], knots[-4:], points[[0, -1]] = even[0], even[-1], even[[0, -1]]
         splines = BSpline.design_matrix(points, knots, 3).toarray()
         coef = inverse_root(splines.T @ splines, DISTINCT)
-        self.search = Search(
-            priors=smoothness_priors(points, (splines @ coef).T, bent=True)
-        )
+        self.search = Search(priors=smoothness_priors(points, (splines @ coef).T))
         # B-splines add up to one, so a constant comes off their coefficients.
         coef -= BSpline.design_matrix(values, knots, 3).mean(axis=0) @ coef
         self.spline = BSpline(knots, coef, 3)

@@ -6,7 +6,12 @@ from scipy.linalg import toeplitz
 from skfda_plm._core.errors.arma_fit import fit_sieve
 from skfda_plm._core.tuning import smoothness
 from skfda_plm._core.tuning.priors import Priors, smoothness_priors
-from skfda_plm._core.tuning.smoothness import RATIOS, Spectrum, average_over_priors
+from skfda_plm._core.tuning.smoothness import (
+    RATIOS,
+    TEMPERING,
+    Spectrum,
+    average_over_priors,
+)
 from skfda_plm._core.tuning.sufficient import Inflation, Sufficient
 from tests.helpers import simulate
 
@@ -35,16 +40,15 @@ def test_the_average_is_the_dense_mixture_of_gaussian_processes(monkeypatch, ran
     roots = [
         np.cos(np.outer(t, np.arange(k) * np.pi)) / np.arange(1, k + 1) for k in (5, 20)
     ]
-    priors = Priors(roots, np.array([[3.0, 1.0], [1.0, 2.0]]), 2)
+    priors = Priors(roots, [3.0, 1.0])
     table = np.column_stack([columns, y])
     data = Sufficient.of(table.T @ table, 12, 1e-9, 40)
     found = average_over_priors(Spectrum(data, roots[0]), priors)
 
     members = [member for root in roots for member in dense_members(columns, y, root)]
     logs, means, covariances = map(np.array, zip(*members, strict=True))
-    masses = np.exp(logs - logs.max()) * np.repeat(
-        priors.probabilities.T, len(RATIOS), 1
-    )
+    masses = np.exp(np.outer([1, TEMPERING], logs - logs.max()))
+    masses *= np.repeat([3, 1], len(RATIOS))
     masses[1] *= np.tile(RATIOS / (RATIOS + 30), 2)
     masses /= masses.sum(axis=1, keepdims=True)
     mean = masses[0] @ means
@@ -61,7 +65,7 @@ def test_the_average_is_the_dense_mixture_of_gaussian_processes(monkeypatch, ran
 def test_the_waves_give_the_kernels():
     t = np.linspace(0, 1, 50)
     roots, apart = smoothness_priors(t, np.eye(50)).roots, np.abs(t - t[:, None])
-    kernels = [np.exp(-(apart**2) / (2 * (1.28 / 2**j) ** 2)) for j in range(8)]
+    kernels = [np.exp(-(apart**2) / (2 * (0.32 / 2**j) ** 2)) for j in range(6)]
     for root, kernel in zip(roots[3:-1], kernels, strict=True):
         assert_allclose(root @ root.T / (root[25] @ root[25]), kernel, atol=1e-4)
     # The cosines reflect the exponential kernel at a tenth beyond each end.

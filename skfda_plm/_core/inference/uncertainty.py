@@ -1,6 +1,5 @@
 """Covariance of a fit's coefficients."""
 
-from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +14,6 @@ from .covariance import Covariance
 from .hac import hac_covariance
 from .hat import Hat
 from .robust import robust_covariance
-from .wald import wald_statistic
 
 CovarianceType: TypeAlias = Literal["auto", "classical", "hac"]
 
@@ -100,38 +98,6 @@ def coefficient_covariance(
         moved = contrasts @ solution.influence @ moved
         covariance += Covariance.plain(moved @ moved.T, solution.residual_df)
     return covariance
-
-
-def function_test(
-    solution: LeastSquares,
-    function: int,
-    probes: Floats,
-    cov_type: CovarianceType,
-    dispersion: float | None = None,
-) -> tuple[float, float, float]:
-    """Return F and its degrees of freedom, for the null that a function is zero.
-
-    The shrunk estimate would not do, as its smoothness was chosen to fit the response.
-    So the weighted ``probes`` take its place, unshrunk; the j-th counts by 1 / j.
-    """
-    for count in range(probes.shape[1], 0, -1):
-        design = solution.design.with_function(function, probes[:, :count])
-        # The covariates may determine a probe, or leave it only measurement error.
-        with suppress(ValueError):
-            refit = least_squares(design, solution.process)
-            break
-    else:
-        return 0.0, 1.0, solution.residual_df
-    contrasts = np.eye(len(refit.coef))[design.functions[function]]
-    # Each probe is tested with the earlier ones held, and the later ones left out.
-    root = np.linalg.cholesky(np.linalg.inv(contrasts @ refit.inverse @ contrasts.T))
-    contrasts = root.T @ contrasts
-    covariance = coefficient_covariance(refit, cov_type, contrasts, dispersion)
-    if cov_type == "hac":  # Its rank is less than the number of groups.
-        count = min(count, int(covariance.df[0]))
-    tested, importance = np.eye(count, len(contrasts)), 1 / np.arange(1.0, count + 1)
-    distance = tested @ contrasts @ refit.coef
-    return wald_statistic(tested, distance, covariance, importance)
 
 
 def _kenward_roger_adjustment(

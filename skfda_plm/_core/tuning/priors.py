@@ -1,26 +1,26 @@
 """Gaussian priors under which a function is smooth, at many scales."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from ..typing import Floats
 
-# Each candidate's prior weight for the estimate, and for its bands. Where the data
-# cannot tell smooth from rough, the smooth estimate errs least, but a band has to allow
-# for both.
-SPLINE = (4, 3)
-LINE = (2, 2)
-EXPONENTIAL = (0.3, 3.5)
-WHITE = (1e-6, 1e-6)
-# By the length scale of a squared-exponential kernel, as a share of the domain.
-COARSE_SCALES = dict.fromkeys([1.28, 0.64, 0.32, 0.16, 0.08], (1.0, 1.0)) | {
-    0.04: (0.2, 0.2)
-}
-FINE_SCALES = {0.02: (0.03, 0.03), 0.01: (0.01, 0.01)}
+# Length scales of squared-exponential kernels, as shares of the domain.
+COARSE_SCALES = (0.32, 0.16, 0.08)
+FINE_SCALES = (0.04, 0.02, 0.01)
+# The prior weight of a fine scale or of white noise, where a coarse prior has 1. The
+# estimate is as good at any weight, as data that need such detail overrule it. But at
+# equal weights, the bands of benchmarks/bands.py are twice as wide.
+FINE_WEIGHT = 0.01
 EXPONENTIAL_SCALE = 0.1
+# The numbers of leading principal components that a prior may confine γ to.
+COMPONENT_COUNTS = (2, 4, 8, 16, 32)
+# The powers of 1 + lag by which the spread of a lag's effect may fall.
+DECAYS = (0.5, 1.5)
 N_WAVES = 40
 FINE_ENOUGH = 1000
 
@@ -33,22 +33,28 @@ class Priors:
     ----------
     roots : each C is (m, r), and stands for the covariance τ²CC' with τ unknown. The
         first is the pilot, which suits most functions fairly well.
-    probabilities : (n_roots, 2) their prior probabilities, up to a factor: for the
-        estimate, and for its bands.
-    n_coarse : how many are always tried. The others are ever finer and costlier.
+    weights : their prior probabilities, up to a factor; equal by default.
+    rough : the root of the finest prior under which a function is still continuous.
     """
 
-    roots: list[Floats]
-    probabilities: Floats
-    n_coarse: int
+    roots: Sequence[Floats]
+    weights: Sequence[float] | None = None
+    rough: Floats | None = None
 
     @property
-    def rough(self) -> Floats:
-        """The finest prior under which a function is still continuous."""
-        return self.roots[-2]
+    def probabilities(self) -> Floats:
+        """Each root's weight."""
+        return np.ones(len(self.roots)) * (self.weights or 1)
+
+    def beside(self, roots: Sequence[Floats], weight: float = 1.0) -> "Priors":
+        """Return these priors and a family of others, which share one ``weight``."""
+        weights = [*self.probabilities, *(weight / len(roots) for _ in roots)]
+        return Priors([*self.roots, *roots], weights, self.rough)
 
 
-def smoothness_priors(points: Floats, to_coef: Floats, *, bent: bool = False) -> Priors:
+def smoothness_priors(
+    points: Floats, to_coef: Floats, pieces: Sequence[slice] = ()
+) -> Priors:
     """Return priors for a function on an interval.
 
     Parameters
@@ -56,54 +62,83 @@ def smoothness_priors(points: Floats, to_coef: Floats, *, bent: bool = False) ->
     points : (p,) increasing points that span the interval.
     to_coef : (m, p) gives the coefficients, in an orthonormal basis, of a function
         with these values at the points.
-    bent : whether bands leave out the priors under which it is nearly a line. Where the
-        data see a function directly, those hide a bend that is too slight to prove.
+    pieces : runs of the points, between which the function may jump.
     """
     unit = (points - points[0]) / (points[-1] - points[0])
-    if (run := len(unit) // FINE_ENOUGH) > 1:  # No prior varies within such a run.
-        starts = np.arange(0, len(unit), run)
-        unit = np.add.reduceat(unit, starts) / np.diff(starts, append=len(unit))
-        to_coef = np.add.reduceat(to_coef, starts, axis=1)
-    paths, weights = zip(*_stored_paths(unit.tobytes()), strict=True)
-    roots = [to_coef @ path for path in paths] + [np.eye(len(to_coef))]
-    probabilities = np.array([*weights, WHITE])
-    if bent:
-        probabilities[[path.shape[1] < 15 for path in paths] + [False], 1] = 0
-    return Priors(roots, probabilities, len(paths) - len(FINE_SCALES))
+    roots = _roots(unit, to_coef)
+    if len(pieces) > 1:
+        by_piece = (_roots(unit[piece], to_coef[:, piece]) for piece in pieces)
+        jumping = [np.hstack(parts) for parts in zip(*by_piece, strict=True)]
+        roots = jumping + roots
+    weights = [1.0] * (3 + len(COARSE_SCALES)) + [FINE_WEIGHT] * len(FINE_SCALES)
+    weights *= len(roots) // len(weights)
+    return Priors([*roots, np.eye(len(to_coef))], [*weights, FINE_WEIGHT], roots[-1])
+
+
+def component_roots(components: Floats, variances: Floats) -> list[Floats]:
+    """Return Zellner's g-priors on the leading principal components (m, c).
+
+    They suit an effect in a direction that varies little, such as a weak peak.
+    """
+    standardised = components / np.sqrt(variances)
+    return [standardised[:, :k] for k in COMPONENT_COUNTS if k < 2 * len(variances)]
+
+
+def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:
+    """Return priors under which early lags have larger effects, which change faster.
+
+    See Gasparrini, Scheipl, Armstrong and Kenward (2017).
+    """
+    logs = np.log1p(lags - lags[0])
+    return [
+        to_coef * np.exp(-decay * logs) @ _bell_waves(logs / logs[-1], scale)
+        for scale, decay in product(COARSE_SCALES[::2], DECAYS)
+    ]
 
 
 def cycle_priors(harmonics: Floats) -> Priors:
     """Return priors for the coefficients of sines and cosines of these harmonics."""
     powers = [harmonics**-power for power in (2.0, 3.0, 1.0, 0.0)]
     bells = [np.exp(-((harmonics / width) ** 2)) for width in (1, 2, 4, 8)]
-    roots = [np.diag(sd)[:, sd > 1e-4 * sd.max()] for sd in powers + bells]
-    return Priors(roots, np.ones((len(roots), 2)), len(roots))
+    return Priors([np.diag(sd)[:, sd > 1e-4 * sd.max()] for sd in powers + bells])
+
+
+def _roots(unit: Floats, to_coef: Floats) -> list[Floats]:
+    if (run := len(unit) // FINE_ENOUGH) > 1:  # No prior varies within such a run.
+        starts = np.arange(0, len(unit), run)
+        unit = np.add.reduceat(unit, starts) / np.diff(starts, append=len(unit))
+        to_coef = np.add.reduceat(to_coef, starts, axis=1)
+    return [to_coef @ path for path in _stored_paths(unit.tobytes())]
 
 
 @lru_cache(maxsize=4)
-def _stored_paths(points: bytes) -> list[tuple[Floats, tuple[float, ...]]]:
+def _stored_paths(points: bytes) -> list[Floats]:
     """Keep the paths of recent grids, since searches fit on one grid many times."""
     return list(_sample_paths(np.frombuffer(points)))
 
 
-def _sample_paths(t: Floats) -> Iterator[tuple[Floats, tuple[float, ...]]]:
-    """Yield functions on [0, 1] that span each prior, and the prior's weights."""
+def _sample_paths(t: Floats) -> Iterator[Floats]:
+    """Yield functions on [0, 1] that span each prior, from coarse to fine."""
     orders = np.arange(1.0, N_WAVES + 1)
     line = np.column_stack([np.ones(len(t)), 12**0.5 * (t - 0.5)])
     # A cubic smoothing spline, whose straight part has ten times the rest's variance.
     bends = np.sin(np.pi * np.outer(t, orders))
     bends -= 2 / np.pi * (orders % 2) / orders
     bends += 12 / np.pi * (1 - orders % 2) / orders * (t - 0.5)[:, None]
-    yield np.column_stack([0.75 * line, bends / orders**2]), SPLINE
-    yield line, LINE
+    yield np.column_stack([0.75 * line, bends / orders**2])
+    yield line
     # The exponential kernel's paths are continuous, and no more than that.
     frequencies = np.arange(N_WAVES * 3 // 2) * np.pi / (1 + 2 * EXPONENTIAL_SCALE)
     waves = np.cos(np.outer(t + EXPONENTIAL_SCALE, frequencies))
     waves[:, 0] /= 2**0.5
-    yield waves / np.hypot(1, EXPONENTIAL_SCALE * frequencies), EXPONENTIAL
-    for scale, weight in (COARSE_SCALES | FINE_SCALES).items():
-        # The squared-exponential kernel by its spectrum (Solin and Särkkä, 2020).
-        step = np.pi / (1 + 6 * scale)
-        frequencies = np.arange(step, 4.5 / scale, step)
-        waves = np.sin(np.outer(t + 3 * scale, frequencies))
-        yield waves * np.exp(-((frequencies * scale) ** 2) / 4), weight
+    yield waves / np.hypot(1, EXPONENTIAL_SCALE * frequencies)
+    for scale in COARSE_SCALES + FINE_SCALES:
+        yield _bell_waves(t, scale)
+
+
+def _bell_waves(t: Floats, scale: float) -> Floats:
+    """Return a root of the squared-exponential kernel (Solin and Särkkä, 2020)."""
+    step = np.pi / (1 + 6 * scale)
+    frequencies = np.arange(step, 4.5 / scale, step)
+    waves = np.sin(np.outer(t + 3 * scale, frequencies))
+    return np.asarray(waves * np.exp(-((frequencies * scale) ** 2) / 4))

@@ -13,13 +13,12 @@ from .choice import Choice, Search
 from .components import ComponentPath, bic_path, solve_root
 from .confounding import confounding_directions, determined
 from .moments import Conditional
+from .probes import choose_probes
 from .smoothness import Spectrum, average_over_priors, error_if_rough, most_likely
 from .sufficient import Inflation, Sufficient
 
 # Below this share of a column's variation, what partialling leaves is rounding.
 ROUNDING = 1e-12
-# Each probe is stored for every row, and later ones count for little in the test.
-MAX_PROBES = 16
 
 
 def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
@@ -47,15 +46,14 @@ def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
         # One standard deviation of a covariate may go with one of the errors.
         penalty = np.append(penalty, np.full(extra.shape[1], 1 / design.n_rows))
     inflation = regression.inflation.along(combination) if regression.inflation else 1
-    n_probes = min(round(np.cbrt(design.n_rows)), data.df // 4, MAX_PROBES)
-    n_probes = max(int(np.sum(spectrum.strengths[:n_probes] > 10 * ROUNDING)), 1)
+    rough = search.priors.rough
     return Choice(
         combination,
         penalty * ratio * inflation,
         found.error_variance / penalty,
         found.remainder,
-        partial(error_if_rough, spectrum.data, search.priors.rough),
-        spectrum.functions[:, :n_probes],
+        None if rough is None else partial(error_if_rough, spectrum.data, rough),
+        None if pilot else choose_probes(data, prior, design.n_rows),
         None if pilot else _component_path(columns, search, data.df),
         aliases,
     )

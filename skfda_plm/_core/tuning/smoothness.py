@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from ..typing import Floats
 from .priors import Priors
@@ -21,6 +20,10 @@ NEGLIGIBLE = 1e-4
 # The log prior of the ratios for intervals. That a function may be nearly zero is
 # reason to shrink its estimate, but must not narrow them.
 VISIBLE = -np.log1p(30 / RATIOS)
+# Intervals take the likelihood to this power (Grünwald and van Ommen, 2017). Few rows
+# can favour a prior that is too smooth: at 1, benchmarks/audit.py finds half as many
+# bands again that cover under 80% of γ.
+TEMPERING = 0.7
 
 
 class Spectrum:
@@ -94,9 +97,11 @@ class Spectrum:
 class Mixture:
     """The posterior over some priors, each at every strength."""
 
-    def __init__(self, spectra: Sequence[Spectrum], log_prior: Floats) -> None:
+    def __init__(
+        self, spectra: Sequence[Spectrum], log_prior: Floats, power: float = 1.0
+    ) -> None:
         """Take the prior's logarithm by spectrum and ratio, up to a constant."""
-        logs = np.array([spectrum.fit[0] for spectrum in spectra]) + log_prior
+        logs = power * np.array([spectrum.fit[0] for spectrum in spectra]) + log_prior
         masses = np.exp(logs - logs.max())
         masses /= masses.sum()
         members = zip(spectra, masses, strict=True)
@@ -141,16 +146,9 @@ def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
     and eigenvalues give the ridge regression. The remainder holds what the data cannot
     see, and the disagreement between the members.
     """
-    data, spectra = pilot.data, [pilot]
-    for root in priors.roots[1:]:
-        if len(spectra) >= priors.n_coarse and not _asks_for_finer(spectra):
-            break
-        spectra.append(Spectrum(data, root))
-    with np.errstate(divide="ignore"):
-        for_estimate, for_bands = np.log(
-            priors.probabilities[: len(spectra)].T[..., None]
-        )
-    mixture = Mixture(spectra, for_estimate)
+    data, log_prior = pilot.data, np.log(priors.probabilities)[:, None]
+    spectra = [pilot, *(Spectrum(data, root) for root in priors.roots[1:])]
+    mixture = Mixture(spectra, log_prior)
     smoother, error_variance = mixture.smoother(), mixture.error_variance()
     shares, axes = np.linalg.eigh(data.root @ smoother)
     count = max(np.count_nonzero(shares > LEAST_SHARE), 1)
@@ -158,7 +156,7 @@ def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
     functions = smoother @ axes[:, ::-1][:, :count] / shares
 
     estimate = smoother @ data.projections[:, 0]
-    remainder = Mixture(spectra, for_bands + VISIBLE).squared_error(estimate)
+    remainder = Mixture(spectra, log_prior + VISIBLE, TEMPERING).squared_error(estimate)
     remainder -= functions * (error_variance * shares) @ functions.T
     return Shrinkage(functions, 1 / shares - 1, error_variance, remainder)
 
@@ -173,19 +171,6 @@ def error_if_rough(data: Sufficient, root: Floats, estimate: Floats) -> Floats:
     ((_, mass),) = Mixture([spectrum], VISIBLE).members
     doubled = RATIOS.searchsorted(4 * RATIOS).clip(max=len(RATIOS) - 1)
     return spectrum.squared_error(estimate, np.bincount(doubled, mass).astype(float))
-
-
-def _asks_for_finer(spectra: Sequence[Spectrum]) -> bool:
-    """Return whether the last prior is the best, or the best leaves signal over."""
-    data, evidence = spectra[0].data, [s.fit[0].max() for s in spectra]
-    best = spectra[int(np.argmax(evidence))]
-    rank, squares = len(data.root), data.gram[0, 0]
-    if best is spectra[-1] or data.df - rank < 10:
-        return True
-    saturated = squares - np.sum(data.projections**2)
-    left = best.left(data.projections, squares)[best.fit[0].argmax(), 0]
-    ratio = (left - saturated) / rank / max(saturated / (data.df - rank), 1e-300)
-    return bool(special.fdtrc(rank, data.df - rank, ratio) < 0.05)
 
 
 def most_likely(pilot: Spectrum) -> Shrinkage:

@@ -58,6 +58,17 @@ class Sufficient:
             projections = dtrtrs(upper[:rank, :rank], cross, trans=1)[0]
         return cls(root, projections, gram[m:, m:], df)
 
+    def by_smoothness(self, prior: Floats) -> tuple[Floats, Floats]:
+        """Return directions (m, k) with orthogonal fits, and those fits' axes (k, k).
+
+        They run from the best seen to the least, under the prior of this root.
+        """
+        smooth = prior @ prior.T
+        smooth.flat[:: len(smooth) + 1] += 1e-8 * np.trace(smooth)
+        directions = smooth @ self.root.T
+        axes = np.linalg.eigh(self.root @ directions)[1][:, ::-1]
+        return directions @ axes, axes
+
     def deflated(self, inflation: Inflation, prior: Floats) -> Self:
         """Return the rows, each divided by what dependence multiplies its noise by.
 
@@ -65,11 +76,8 @@ class Sufficient:
         leaves their errors nearly uncorrelated. Whitening the original rows would do
         that exactly, but would judge the priors by what GLS sees, not least squares.
         """
-        smooth = prior @ prior.T
-        smooth.flat[:: len(smooth) + 1] += 1e-8 * np.trace(smooth)
-        directions = smooth @ self.root.T
-        axes = np.linalg.eigh(self.root @ directions)[1]
-        scales = inflation.along(directions @ axes)[:, None] ** -0.5
+        directions, axes = self.by_smoothness(prior)
+        scales = inflation.along(directions)[:, None] ** -0.5
         turned = replace(
             self, root=axes.T @ self.root, projections=axes.T @ self.projections
         )

@@ -8,11 +8,11 @@ from scipy.linalg import block_diag, orth
 
 from ..inference.categories import level_effects
 from ..inference.covariance import Covariance
+from ..inference.function_test import FTest, function_test
 from ..inference.hat import Hat
 from ..inference.uncertainty import (
     CovarianceType,
     coefficient_covariance,
-    function_test,
     linear_covariance,
 )
 from ..solvers.least_squares import least_squares
@@ -104,7 +104,7 @@ class Uncertainty:
             span = orth(levels @ sample.contrasts[dummies], 1e-6)
             yield span @ span.T @ levels if dummies[0] in self.columns else None
 
-    def curve_test(self, curve: int, probes: Floats) -> tuple[float, float, float]:
+    def curve_test(self, curve: int, probes: Floats) -> FTest:
         """Return `function_test` of a shrunk curve."""
         return function_test(self.solution, curve, probes, self.cov_type)
 
