@@ -15,7 +15,7 @@ from .._core.linalg import quadratic_forms
 from .._core.runtime import single_thread
 from .._core.typing import Floats
 from .._inputs.curves import coefficients, with_coefficients
-from .eigen import Spectrum, lag_sums
+from .eigen import Eigenpairs, lag_sums
 from .quadrature import simpson_weights
 
 
@@ -31,8 +31,8 @@ class _Penalty:
 
 def decompose(
     centred: FData, metric: Floats, regularization: Any, basis: Any
-) -> tuple[FData, Spectrum, Floats, Floats]:
-    """Return the components' representation, spectrum, shares and score weights.
+) -> tuple[FData, Eigenpairs, Floats, Floats]:
+    """Return the components' representation, eigenpairs, shares and score weights.
 
     ``metric`` is a grid's quadrature weights, or the Gram matrix of a basis.
     """
@@ -74,5 +74,5 @@ def decompose(
         shares = quadratic_forms(loadings, gram)
         shares /= np.sum(values @ gram * values)
     sums = lag_sums(values) / (len(values) - 1)
-    spectrum = Spectrum(components, variances, variances.sum(), sums)
-    return fpca.components_, spectrum, shares, projection
+    pairs = Eigenpairs(components, variances, variances.sum(), sums)
+    return fpca.components_, pairs, shares, projection

@@ -24,7 +24,7 @@ WIDE = 500
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class Eigenpairs:
     """Principal components of curves.
 
     Attributes
@@ -41,17 +41,17 @@ class Spectrum:
     lag_sums: Floats = field(default_factory=lambda: np.zeros(3))
 
     @classmethod
-    def empty(cls, n_points: int) -> "Spectrum":
-        """Return the spectrum of curves that do not vary."""
+    def empty(cls, n_points: int) -> "Eigenpairs":
+        """Return the eigenpairs of curves that do not vary."""
         return cls(np.zeros((0, n_points)), np.zeros(0))
 
-    def head(self, count: int) -> "Spectrum":
+    def head(self, count: int) -> "Eigenpairs":
         """Return the first components."""
         return replace(
             self, components=self.components[:count], variances=self.variances[:count]
         )
 
-    def above(self, rounding: float) -> "Spectrum":
+    def above(self, rounding: float) -> "Eigenpairs":
         """Return the components whose variance is more than rounding error."""
         floor = max(rounding, NULL_SHARE * self.variances.max(initial=0))
         return self.head(int(np.count_nonzero(self.variances > floor)))
@@ -107,7 +107,7 @@ class Centred:
         return gram
 
 
-def principal_components(curves: Centred, quadrature: Floats, count: int) -> Spectrum:
+def principal_components(curves: Centred, quadrature: Floats, count: int) -> Eigenpairs:
     """Return ``count`` exact components or all there are, and at least 20 rough ones.
 
     They are orthonormal under the ``quadrature`` weights. The smaller of the two Gram
@@ -134,7 +134,7 @@ def principal_components(curves: Centred, quadrature: Floats, count: int) -> Spe
     return found
 
 
-def _from_gram(curves: Centred, quadrature: Floats, count: int) -> Spectrum:
+def _from_gram(curves: Centred, quadrature: Floats, count: int) -> Eigenpairs:
     n, p = curves.shape
     root = np.sqrt(quadrature)
     if n < p:
@@ -149,7 +149,7 @@ def _from_gram(curves: Centred, quadrature: Floats, count: int) -> Spectrum:
         gram *= root[:, None]
     total = float(np.trace(gram))
     if total <= 0:
-        return Spectrum.empty(p)
+        return Eigenpairs.empty(p)
     gram /= total
     step = max(2 * len(gram) // (3 * MAX_RANK), 1)
     with single_thread():
@@ -160,7 +160,7 @@ def _from_gram(curves: Centred, quadrature: Floats, count: int) -> Spectrum:
     squares, axes = total * shares[shares > 0], axes[shares > 0]
     if n < p:
         axes = (axes / np.sqrt(squares)[:, None]) @ whole
-    return Spectrum(axes / root, squares / (n - 1), total / (n - 1), sums / (n - 1))
+    return Eigenpairs(axes / root, squares / (n - 1), total / (n - 1), sums / (n - 1))
 
 
 def lag_sums(rows: Floats) -> Floats:

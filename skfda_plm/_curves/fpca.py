@@ -21,7 +21,7 @@ from .._inputs.state import set_fitted
 from .blocks import column_means, product
 from .by_scikit_fda import decompose
 from .curve_model import CurveModel
-from .eigen import MAX_RANK, N_FACTORS, Centred, Spectrum, principal_components
+from .eigen import MAX_RANK, N_FACTORS, Centred, Eigenpairs, principal_components
 from .incomplete import Expected, Incomplete, grid_for
 from .quadrature import quadrature_weights
 from .signs import component_signs
@@ -179,15 +179,15 @@ class AlignedFPCA(FPCA):
             scales = np.sqrt(shares * (len(curves) - 1) * n / max(n - 1, 1))
             centred = Centred(values, mean, None if sample_weight is None else scales)
         metric, rounding = _metric_and_rounding(like, mean, n, weigh)
-        template, spectrum, ratios, projection = self._solve(like, centred, metric)
-        spectrum = spectrum.above(rounding)
-        count = self._count(ratios[: len(spectrum.variances)], name, exactly)
-        plain = spectrum
+        template, pairs, ratios, projection = self._solve(like, centred, metric)
+        pairs = pairs.above(rounding)
+        count = self._count(ratios[: len(pairs.variances)], name, exactly)
+        plain = pairs
         is_penalised = self.regularization is not None
         if model is None and is_penalised and isinstance(like, FDataGrid):
             plain = principal_components(centred, metric, 1)
 
-        components = with_coefficients(template, spectrum.components[:count].copy())
+        components = with_coefficients(template, pairs.components[:count].copy())
         signs = component_signs(components, self.reference)
         coefficients(components)[...] *= signs[:, None]
         projection = projection[:, :count] * signs
@@ -197,9 +197,9 @@ class AlignedFPCA(FPCA):
             mean_=with_coefficients(like, mean),
             n_components_=count,
             n_samples_=n,
-            explained_variance_=spectrum.variances[:count],
+            explained_variance_=pairs.variances[:count],
             explained_variance_ratio_=ratios[:count],
-            singular_values_=np.sqrt(spectrum.variances[:count] * (n - 1)),
+            singular_values_=np.sqrt(pairs.variances[:count] * (n - 1)),
             _projection=projection,
             _mean_scores=mean @ projection,
             # Complete curves get their model only if a later curve has gaps.
@@ -214,8 +214,8 @@ class AlignedFPCA(FPCA):
 
     def _solve(
         self, like: FData, centred: Centred, metric: Floats
-    ) -> tuple[FData, Spectrum, Floats, Floats]:
-        """Return the components' representation, spectrum, shares and score weights."""
+    ) -> tuple[FData, Eigenpairs, Floats, Floats]:
+        """Return the components' form, eigenpairs, shares and score weights."""
         n, p = centred.shape
         ordinary = p <= ORDINARY_POINTS and n * p <= ORDINARY_CELLS
         if ordinary or isinstance(like, FDataBasis) or self.regularization is not None:
@@ -223,17 +223,17 @@ class AlignedFPCA(FPCA):
             if centred.scales is not None:  # scikit-fda centres rows without weights.
                 whole = np.vstack([whole, -whole]) * np.sqrt((n - 0.5) / (n - 1))
             if (whole == whole[0]).all():
-                return like, Spectrum.empty(p), np.zeros(0), metric
+                return like, Eigenpairs.empty(p), np.zeros(0), metric
             curves = with_coefficients(like, whole)
             return decompose(curves, metric, self.regularization, self.components_basis)
         is_count = isinstance(self.n_components, Integral)
         count = int(self.n_components) if is_count else N_FACTORS
-        spectrum = principal_components(centred, metric, count)
-        explained = spectrum.variances.sum()
-        if not is_count and explained < self.n_components * spectrum.total:
-            spectrum = principal_components(centred, metric, p)
-        shares = spectrum.variances / (spectrum.total or 1)
-        return like, spectrum, shares, (spectrum.components * metric).T
+        pairs = principal_components(centred, metric, count)
+        explained = pairs.variances.sum()
+        if not is_count and explained < self.n_components * pairs.total:
+            pairs = principal_components(centred, metric, p)
+        shares = pairs.variances / (pairs.total or 1)
+        return like, pairs, shares, (pairs.components * metric).T
 
     def _count(self, shares: Floats, name: str, exactly: bool) -> int:
         """Return how many components to keep of those that exist."""
@@ -326,7 +326,7 @@ class AlignedFPCA(FPCA):
             curves = with_coefficients(self.mean_, values)
         incomplete = _incomplete(curves, self.mean_, name, index)
         model, mean, n = self._model, coefficients(self.mean_)[0], self.n_samples_
-        if isinstance(model, Spectrum):
+        if isinstance(model, Eigenpairs):
             with single_thread():
                 exact = spanning_model(mean, model, n)
                 model = exact or component_model(mean, model, n, len(mean))

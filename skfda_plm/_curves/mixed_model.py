@@ -9,20 +9,20 @@ from scipy.special import chdtri
 
 from .._core.typing import Floats
 from .curve_model import REST_FLOOR, CurveModel, Regression, each_times, posterior
-from .eigen import Centred, Spectrum, principal_components
+from .eigen import Centred, Eigenpairs, principal_components
 from .readings import Readings
 from .starts import FEWEST_FACTORS, component_model, smooth_model, spanning_model
 
 DENSE_READINGS = 30
-MAX_COVARIATES = 20
+MAX_CALIBRATING = 20
 # The priors. The starting covariance counts for so many curves; the mean and the
 # covariates may move a factor by so many times its starting variance; and the variance
 # of the k-th smooth mode may differ from its start by one of these powers of k.
 PRIOR_CURVES = 4
 VAGUE = 10
 EXPONENTS = np.linspace(-6, 3, 91)
-MAX_STEPS = 100
-MAX_ROUNDS = 8
+MAX_UPDATES = 100
+MAX_REFILLS = 8
 # The falls in deviance that are too small to go on for: in a step, and in a round for
 # each reading.
 STEP_TOLERANCE = 0.25
@@ -47,14 +47,14 @@ def fit_curve_model(
     filled = _interpolated(readings, len(grid), weights)
     complete = readings.counts == len(grid)
     if complete.sum() >= max(len(readings) / 4, 4):
-        whole = _spectrum(filled[complete], weights[complete])
+        whole = _eigenpairs(filled[complete], weights[complete])
         if exact := spanning_model(*whole, int(complete.sum())):
             return exact
     trials: list[_Estimate] = []
     last = np.inf
-    for _ in range(MAX_ROUNDS):
+    for _ in range(MAX_REFILLS):
         start = component_model(
-            *_spectrum(filled, weights), len(readings), readings.counts.mean()
+            *_eigenpairs(filled, weights), len(readings), readings.counts.mean()
         )
         starts = [start]
         if readings.counts.mean() < len(grid) / 2:
@@ -73,7 +73,7 @@ def fit_curve_model(
     return best.model()
 
 
-def _spectrum(curves: Floats, weights: Floats) -> tuple[Floats, Spectrum]:
+def _eigenpairs(curves: Floats, weights: Floats) -> tuple[Floats, Eigenpairs]:
     mean = np.average(curves, axis=0, weights=weights)
     centred = Centred(curves, mean, np.sqrt(weights / weights.mean()))
     return mean, principal_components(centred, np.ones(len(mean)), 1)
@@ -126,7 +126,7 @@ class _Estimate:
 
     def converge(self) -> Self:
         """Revise the variances and the priors until the deviance has settled."""
-        for _ in range(MAX_STEPS):
+        for _ in range(MAX_UPDATES):
             before = self.deviance
             self.revise_priors()
             self.revise_variances()
@@ -249,10 +249,10 @@ def _covariate_axes(
     used = np.flatnonzero(np.ptp(covariates, axis=0) > 0)
     spread = np.linalg.norm(centred[:, used], axis=0)
     scaled = centred[:, used] / spread
-    if len(used) > MAX_COVARIATES:
+    if len(used) > MAX_CALIBRATING:
         leading = np.linalg.svd(root * factors(), full_matrices=False).U[:, :3]
         chi2 = n * np.sum((leading.T @ scaled) ** 2, axis=0)
-        best = np.argsort(-chi2)[:MAX_COVARIATES]
+        best = np.argsort(-chi2)[:MAX_CALIBRATING]
         best = best[chi2[best] > chdtri(leading.shape[1], 1 / len(used))]
         used, spread, scaled = used[best], spread[best], scaled[:, best]
     variances, directions = np.linalg.eigh(scaled.T @ scaled)

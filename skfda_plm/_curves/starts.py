@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.typing import Floats
 from .curve_model import REST_FLOOR, CurveModel
-from .eigen import MAX_RANK, N_FACTORS, Spectrum, lag_sums
+from .eigen import MAX_RANK, N_FACTORS, Eigenpairs, lag_sums
 from .readings import Readings
 
 FEWEST_FACTORS = 8
@@ -20,38 +20,36 @@ MATERN_RANGE = 0.7
 NOISE_SHARE = 0.3
 
 
-def spanning_model(
-    mean: Floats, spectrum: Spectrum, n_curves: int
-) -> CurveModel | None:
+def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel | None:
     """Return the exact model if a few components span the curves, as if smoothed."""
-    kept = spectrum.head(min(MAX_RANK, 3 * min(n_curves, len(mean)) // 4))
-    left = spectrum.total - kept.variances.sum()
-    if not len(kept.variances) or left > REST_FLOOR * spectrum.total:
+    kept = pairs.head(min(MAX_RANK, 3 * min(n_curves, len(mean)) // 4))
+    left = pairs.total - kept.variances.sum()
+    if not len(kept.variances) or left > REST_FLOOR * pairs.total:
         return None
-    floor = REST_FLOOR * spectrum.lag_sums[0] / len(mean)
+    floor = REST_FLOOR * pairs.lag_sums[0] / len(mean)
     return CurveModel(mean, kept.components.T * np.sqrt(kept.variances), floor)
 
 
 def component_model(
-    mean: Floats, spectrum: Spectrum, n_curves: int, n_readings: float
+    mean: Floats, pairs: Eigenpairs, n_curves: int, n_readings: float
 ) -> CurveModel:
     """Return probabilistic PCA with an AR(1) rest; BIC picks its rank and correlation.
 
     A curve has ``n_readings`` points on average; the rest needs some of them.
     """
-    kept = spectrum.head(max(1, min(N_FACTORS, int(2 * n_readings / 3), n_curves // 2)))
+    kept = pairs.head(max(1, min(N_FACTORS, int(2 * n_readings / 3), n_curves // 2)))
     factors = kept.components * np.sqrt(kept.variances)[:, None]
     (most, size), rho = factors.shape, CORRELATIONS[:, None]
     if not most:
         return CurveModel(mean, np.zeros((size, 1)), 1.0)
-    floor = REST_FLOOR * spectrum.lag_sums[0] / size
+    floor = REST_FLOOR * pairs.lag_sums[0] / size
 
     # For each correlation, the variances of the curves' innovations along their axes.
     steps = factors[:, 1:] - rho[..., None] * factors[:, :-1]
     first = (1 - rho[..., None] ** 2) * np.outer(factors[:, 0], factors[:, 0])
     strengths, axes = np.linalg.eigh(steps @ steps.mT + first)
     strengths, axes = np.maximum(strengths[:, ::-1], floor), axes[..., ::-1]
-    squares, lagged, ends = spectrum.lag_sums - lag_sums(factors)
+    squares, lagged, ends = pairs.lag_sums - lag_sums(factors)
     left = np.maximum(squares - 2 * rho * lagged + rho**2 * (squares - ends), floor)
     weaker = np.column_stack([strengths[:, :0:-1].cumsum(axis=1)[:, ::-1], 0 * rho])
 

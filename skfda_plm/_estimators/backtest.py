@@ -20,10 +20,10 @@ from .._core.typing import Floats, Ints
 from .._inputs.covariates import as_table, column_name
 from .._inputs.encoding import Encoding
 from .._inputs.frame import CURVE, Rows, covariate_table, read_rows
+from .._inputs.instants import Instants, read_dates
 from .._inputs.labels import check_same_labels, detail, labels_of
 from .._inputs.make_frame import make_frame
 from .._inputs.messages import first_few, shown
-from .._inputs.moments import Moments, read_dates
 from .._inputs.parameters import check_confidence_level, check_number
 from .._inputs.response import (
     encode_classes,
@@ -130,13 +130,13 @@ def backtest(
     periods = timeline.require_span("A backtest")
 
     # All series are cut at one date, so none is trained on another's future.
-    stamps, moments = read_structure(rows, y).stamps, timeline.moments
+    stamps, instants = read_structure(rows, y).stamps, timeline.instants
     stamps = timeline.index if stamps is None else stamps
-    times = periods if moments is None else moments.universal[timeline.order]
+    times = periods if instants is None else instants.universal[timeline.order]
     by_time = np.argsort(times, kind="stable")
     order = timeline.order[by_time]
     _, starts, dates = np.unique(times[by_time], return_index=True, return_inverse=True)
-    first = _count_initial(initial, moments and moments[order[starts]], len(starts))
+    first = _count_initial(initial, instants and instants[order[starts]], len(starts))
     windows = _Windows(
         [*head, model],
         _take(X, order),
@@ -284,7 +284,7 @@ def _read_response(y: Any, rows: Rows, has_classes: bool) -> tuple[Any, Floats]:
     return np.asarray(labels.tolist()), encode_classes(labels, classes, rows.index)
 
 
-def _count_initial(initial: Any, dates: Moments | None, n_dates: int) -> int:
+def _count_initial(initial: Any, dates: Instants | None, n_dates: int) -> int:
     """Return how many of the dates the first training set has."""
     initial = n_dates // 2 if initial is None else initial
     is_number = isinstance(initial, Real) and not isinstance(initial, np.timedelta64)

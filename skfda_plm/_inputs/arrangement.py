@@ -11,8 +11,8 @@ from .._core.typing import Floats, Ints
 from .calendar import MAX_EMPTY_PERIODS, SPARSEST, Calendar, learn_calendar
 from .crossing import crossed_factors
 from .frame import Rows
+from .instants import Instants
 from .messages import counted, first_few, first_rows
-from .moments import Moments
 from .structure import Structure, check_groups, is_sorted_on_purpose, order_by_content
 
 
@@ -146,7 +146,7 @@ def arrange(
 def _sort(
     rows: Rows, structure: Structure, target: Floats | None, weights: Floats | None
 ) -> Arrangement:
-    index, moments, groups = structure.index, structure.moments, structure.groups
+    index, instants, groups = structure.index, structure.instants, structure.groups
     used = np.arange(len(index)) if weights is None else np.flatnonzero(weights)
     numbers, labels = np.zeros(len(index), np.int64), None
     # A level that tells every row from every other is a row number, and no series.
@@ -160,8 +160,8 @@ def _sort(
     sampling = Sampling(len(order), periods, in_groups, in_groups is None)
     as_given = Arrangement(index, order, sampling, labels)
 
-    if moments is not None:
-        if not (missing := np.isnan(moments.local[used])).any():
+    if instants is not None:
+        if not (missing := np.isnan(instants.local[used])).any():
             return _by_date(as_given, structure, numbers[order])
         where = first_rows(missing, None if structure.stamps is index else index[used])
         obstacle = (
@@ -201,13 +201,16 @@ def count_within(groups: Ints, times: Ints | Floats) -> Ints:
 
 
 def _by_date(as_given: Arrangement, structure: Structure, groups: Ints) -> Arrangement:
-    stamps, moments, order = structure.stamps, structure.moments, as_given.order
+    stamps, instants, order = structure.stamps, structure.instants, as_given.order
     assert stamps is not None
-    assert moments is not None
-    moments = moments[order]
-    calendar, date = _calendar_of(moments, len(order) == len(stamps))
-    if groups.any() and moments.kind == "dates":
-        calendar, date = _shared_calendar(calendar, moments, groups) or (calendar, date)
+    assert instants is not None
+    instants = instants[order]
+    calendar, date = _calendar_of(instants, len(order) == len(stamps))
+    if groups.any() and instants.kind == "dates":
+        calendar, date = _shared_calendar(calendar, instants, groups) or (
+            calendar,
+            date,
+        )
     ends = order[[date.argmin(), date.argmax()]]
     by_date = np.lexsort((date, groups))
     order, date = order[by_date], date[by_date]
@@ -235,12 +238,12 @@ def _by_date(as_given: Arrangement, structure: Structure, groups: Ints) -> Arran
 
 
 def _shared_calendar(
-    calendar: Calendar, moments: Moments, groups: Ints
+    calendar: Calendar, instants: Instants, groups: Ints
 ) -> tuple[Calendar, Ints] | None:
     """Return the quarters, months or days of series with days or hours of their own."""
     for unit, months in (("M", 3), ("M", 1), ("D", 1)):
         starts = replace(calendar, unit=unit, months=months, first_month=0).starts(
-            moments
+            instants
         )
         n_starts = len(pd.unique(starts.local))
         if n_starts == len(calendar.periods):
@@ -254,13 +257,13 @@ def _shared_calendar(
     return None
 
 
-def _calendar_of(moments: Moments, is_whole: bool) -> tuple[Calendar, Ints]:
+def _calendar_of(instants: Instants, is_whole: bool) -> tuple[Calendar, Ints]:
     """Return the calendar of the distinct dates, and which of them each row has."""
     _, first, date = np.unique(
-        moments.universal, return_index=True, return_inverse=True
+        instants.universal, return_index=True, return_inverse=True
     )
-    frequency = moments.frequency if is_whole else None
-    return learn_calendar(replace(moments[first], frequency=frequency)), date
+    frequency = instants.frequency if is_whole else None
+    return learn_calendar(replace(instants[first], frequency=frequency)), date
 
 
 def _steps(sampling: Sampling) -> Ints:

@@ -8,8 +8,17 @@ import numpy as np
 import pandas as pd
 
 from .._core.typing import Bools, Floats, Ints
+from .instants import (
+    DAY,
+    LENGTHS,
+    MONDAY,
+    MONTH,
+    Instants,
+    as_datetimes,
+    microseconds,
+    month_numbers,
+)
 from .messages import first_rows
-from .moments import DAY, Moments, as_datetimes, microseconds, month_numbers
 
 # A series may span this many periods, plus SPARSEST for each row.
 MAX_EMPTY_PERIODS = 100_000
@@ -17,13 +26,9 @@ SPARSEST = 10
 # Dates are regular if MOST steps miss a whole number of periods by at most TOLERANCE.
 # Half of all random dates do so, and months and half months always.
 TOLERANCE, MOST = 0.25, 0.9
-CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
-UNITS = {"year": 365.2425, "month": 365.2425 / 12, "week": 7, "day": 1}
-UNITS |= {"hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
+CYCLES = {name: LENGTHS[name] for name in ("day", "week", "year")}
 WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
 WORKING_WEEKS = [~np.isin(WEEKDAYS, ["Sat", other]) for other in ("Sun", "Fri")]
-MONTH = CYCLES["year"] / 12
-MONDAY = 4 * DAY  # 5 January 1970
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Calendar:
     regular : whether the dates lie a whole number of periods apart.
     """
 
-    dates: Moments
+    dates: Instants
     periods: Ints
     step: float = 1.0
     closed: Bools = field(default_factory=lambda: np.zeros(7, bool))
@@ -60,37 +65,37 @@ class Calendar:
         span = np.ptp(self.starts(self.dates[[0, -1]]).universal)
         return float(span / self.periods[-1]) if span else self.step
 
-    def starts(self, moments: Moments) -> Moments:
+    def starts(self, instants: Instants) -> Instants:
         """Return the start of the day, week, month or quarter that each stands for."""
         if self.unit is None:
-            return moments
+            return instants
         if self.unit == "M":
-            start = microseconds(self._first_months(moments).view("M8[M]"))
+            start = microseconds(self._first_months(instants).view("M8[M]"))
         else:
             length = 7 * DAY if self.unit == "W" else DAY
-            start = moments.local - (moments.local - MONDAY) % length
-        return replace(moments, universal=start, local=start)
+            start = instants.local - (instants.local - MONDAY) % length
+        return replace(instants, universal=start, local=start)
 
-    def phases(self, moments: Moments, cycle: str) -> Floats:
-        """Return the `phases` of the periods that the moments stand for."""
+    def phases(self, instants: Instants, cycle: str) -> Floats:
+        """Return the `phases` of the periods that the instants stand for."""
         if cycle == "year" and self.unit == "M":
-            return self._first_months(moments) % 12 / 12
-        return phases(self.starts(moments), cycle)
+            return self._first_months(instants) % 12 / 12
+        return phases(self.starts(instants), cycle)
 
-    def times(self, moments: Moments) -> Floats:
-        """Return the time of any moments, in periods from the first date."""
-        known, clock = self._clocks(self.dates)[0], self._clocks(moments)[0]
+    def times(self, instants: Instants) -> Floats:
+        """Return the time of any instants, in periods from the first date."""
+        known, clock = self._clocks(self.dates)[0], self._clocks(instants)[0]
         if not self.regular:
             return np.asarray((clock - known[0]) / self.mean_step)
         times = np.interp(clock, known, self.periods)
         for end, outside in ((0, clock < known[0]), (-1, clock > known[-1])):
             if outside.any():
-                times[outside] = self.periods[end] + self._since(end, moments[outside])
+                times[outside] = self.periods[end] + self._since(end, instants[outside])
         return np.asarray(times)
 
-    def place(self, moments: Moments, index: pd.Index) -> Ints:
+    def place(self, instants: Instants, index: pd.Index) -> Ints:
         """Return the periods of new rows, whose labels are ``index``."""
-        times = self.times(moments)
+        times = self.times(instants)
         ahead = times.max() - self.periods[-1]
         if ahead > MAX_EMPTY_PERIODS + SPARSEST * len(times):
             raise ValueError(
@@ -103,7 +108,10 @@ class Calendar:
                 f"{first_rows(between, index)} fall between them, as a Saturday does "
                 "among business days. For such rows use predict."
             )
-        known, dates = self.starts(self.dates).universal, self.starts(moments).universal
+        known, dates = (
+            self.starts(self.dates).universal,
+            self.starts(instants).universal,
+        )
         later, first = np.unique(
             np.r_[known[-1], dates.clip(known[-1])], return_index=True
         )
@@ -137,9 +145,9 @@ class Calendar:
             return f"at the index's frequency {self.frequency.freqstr}"
         step = f"{self.step:g}"
         if self.dates.kind != "numbers":
-            counts = {unit: self.step / DAY / days for unit, days in UNITS.items()}
+            counts = {unit: self.step / length for unit, length in LENGTHS.items()}
             whole = [u for u, c in counts.items() if abs(round(c) / c - 1) < 0.02]
-            unit = whole[0] if whole else "second"
+            unit = whole[-1] if whole else "second"
             count = round(counts[unit]) if whole else counts[unit]
             step = f"{count:g} {unit}{'s' * (count != 1)}"
         if not self.regular:
@@ -147,40 +155,40 @@ class Calendar:
         closed = ", ".join(WEEKDAYS[self.closed])
         return f"in steps of {step}" + f" except {closed}" * bool(closed)
 
-    def _first_months(self, moments: Moments) -> Ints:
-        months = month_numbers(moments.local)
+    def _first_months(self, instants: Instants) -> Ints:
+        months = month_numbers(instants.local)
         return months - (months - self.first_month) % self.months
 
-    def _clocks(self, moments: Moments) -> Floats:
+    def _clocks(self, instants: Instants) -> Floats:
         """Return the universal and the local time (2, n), stopped on closed days."""
         if self.unit == "M":
-            return np.tile(MONTH * self._first_months(moments), (2, 1))
-        moments = self.starts(moments)
-        clocks = np.array([moments.universal, moments.local])
+            return np.tile(MONTH * self._first_months(instants), (2, 1))
+        instants = self.starts(instants)
+        clocks = np.array([instants.universal, instants.local])
         if self.closed.any():
-            weeks, days = np.divmod((moments.local - MONDAY) / DAY, 7)
+            weeks, days = np.divmod((instants.local - MONDAY) / DAY, 7)
             passed = np.interp(days, np.arange(8), np.r_[0, self.closed.cumsum()])
             clocks -= DAY * (weeks * self.closed.sum() + passed)
         return clocks
 
-    def _since(self, end: int, moments: Moments) -> Floats:
-        """Return the periods from the first or last date to moments beyond it."""
+    def _since(self, end: int, instants: Instants) -> Floats:
+        """Return the periods from the first or last date to instants beyond it."""
         anchor = self.dates[[end]]
-        elapsed = (self._clocks(moments) - self._clocks(anchor)) / self.step
+        elapsed = (self._clocks(instants) - self._clocks(anchor)) / self.step
         farthest = np.argmax(np.abs(elapsed[0]))
         # A business calendar counts its periods one by one, so its reach is bounded.
-        reach = MAX_EMPTY_PERIODS + SPARSEST * len(moments.local)
+        reach = MAX_EMPTY_PERIODS + SPARSEST * len(instants.local)
         if not self.frequency or abs(elapsed[0, farthest]) > reach:
             return _most_whole(elapsed)
-        ends = as_datetimes(np.r_[anchor.universal, moments.universal[farthest]])
+        ends = as_datetimes(np.r_[anchor.universal, instants.universal[farthest]])
         start, stop = pd.DatetimeIndex(ends, tz="UTC").tz_convert(anchor.zone)
         sign = 1 if end else -1
         step = sign * self.frequency
         grid = sign * microseconds(pd.date_range(start, stop + step, freq=step))
-        return sign * np.interp(sign * moments.universal, grid, np.arange(len(grid)))
+        return sign * np.interp(sign * instants.universal, grid, np.arange(len(grid)))
 
 
-def learn_calendar(dates: Moments) -> Calendar:
+def learn_calendar(dates: Instants) -> Calendar:
     """Return the calendar of distinct dates in increasing order."""
     blank = Calendar(dates, np.arange(len(dates.local)))
     if len(dates.local) < 2:
@@ -203,13 +211,13 @@ def learn_calendar(dates: Moments) -> Calendar:
     return Calendar(dates, _count(steps / step), step, regular=False)
 
 
-def phases(moments: Moments, cycle: str) -> Floats:
+def phases(instants: Instants, cycle: str) -> Floats:
     """Return the position in [0, 1) within the local day, week or year."""
     if cycle != "year":
-        return np.asarray((moments.local - MONDAY) / CYCLES[cycle] % 1)
-    years = as_datetimes(moments.local).astype("M8[Y]")
+        return np.asarray((instants.local - MONDAY) / CYCLES[cycle] % 1)
+    years = as_datetimes(instants.local).astype("M8[Y]")
     start, end = microseconds(years), microseconds(years + np.timedelta64(1, "Y"))
-    return np.asarray((moments.local - start) / (end - start))
+    return np.asarray((instants.local - start) / (end - start))
 
 
 def _candidates(blank: Calendar) -> Iterator[Calendar]:
@@ -276,11 +284,11 @@ def _count(steps: Floats) -> Ints:
     return np.cumsum(np.r_[0, steps.round().clip(1, 2**40)], dtype=np.int64)
 
 
-def _weekdays(moments: Moments) -> Ints:
-    return ((moments.local - MONDAY) // DAY % 7).astype(np.int64)
+def _weekdays(instants: Instants) -> Ints:
+    return ((instants.local - MONDAY) // DAY % 7).astype(np.int64)
 
 
-def _closed_weekdays(dates: Moments) -> Bools:
+def _closed_weekdays(dates: Instants) -> Bools:
     """Return the weekdays that are too rare among frequent dates to be so by chance."""
     counts = np.bincount(_weekdays(dates), minlength=7)
     closed = counts < counts.max() / 10

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.typing import Bools
+from .instants import DAY, read_dates
 from .messages import first_rows, shown
-from .moments import DAY, read_dates
 
 
 def labels_of(data: Any) -> pd.Index | None:

@@ -14,9 +14,9 @@ from .._core.typing import Floats, Ints
 from .covariates import column_name
 from .curves import coefficients
 from .frame import Rows
+from .instants import Instants, read_dates, read_numbers
 from .labels import labels_of, levels, says_more
 from .messages import first_few, first_rows
-from .moments import Moments, read_dates, read_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Structure:
 
     index: pd.Index
     stamps: pd.Index | None
-    moments: Moments | None
+    instants: Instants | None
     groups: pd.Index | None
     absent: list[Any]
 
@@ -42,15 +42,15 @@ def read_structure(rows: Rows, y: Any = None, zone: Any = None) -> Structure:
     parts = levels(index)
     named = {column_name(p.name): p for p in parts if p.name is not None} | rows.keys
     absent = [name for name in rows.key_names if name not in named]
-    stamps, moments = None, None
+    stamps, instants = None, None
     if rows.time == "auto":
         others = [p for p in parts if column_name(p.name) not in rows.groups]
         dated = [(p, m) for p in others if (m := read_dates(p, zone)) is not None]
         if len(dated) == 1:
-            stamps, moments = dated[0]
+            stamps, instants = dated[0]
     elif rows.time in named:
         stamps = named[rows.time]
-        moments = read_dates(stamps, zone) or _numbered(stamps, rows.time)
+        instants = read_dates(stamps, zone) or _numbered(stamps, rows.time)
     if rows.groups:
         series = [named[name] for name in rows.groups if name in named]
     elif stamps is not None and any(
@@ -63,7 +63,7 @@ def read_structure(rows: Rows, y: Any = None, zone: Any = None) -> Structure:
     if series:
         series.sort(key=lambda level: str(level.name))
         groups = series[0] if len(series) == 1 else pd.MultiIndex.from_arrays(series)
-    return Structure(index, stamps, moments, groups, absent)
+    return Structure(index, stamps, instants, groups, absent)
 
 
 def check_groups(groups: pd.Index, index: pd.Index) -> None:
@@ -128,7 +128,7 @@ def _digest(curves: FData, n_rows: int | None = None) -> Floats:
     return np.asarray(np.nansum(values * np.sqrt(np.arange(values.shape[1]) + 1), 1))
 
 
-def _numbered(stamps: pd.Index, name: str) -> Moments:
+def _numbered(stamps: pd.Index, name: str) -> Instants:
     if isinstance(stamps, pd.CategoricalIndex):
         if stamps.categories.dtype.kind in "fiu":
             return read_numbers(pd.Index(np.asarray(stamps)))

@@ -14,9 +14,9 @@ from .arrangement import Arrangement, arrange, count_within
 from .calendar import CYCLES, Calendar, learn_calendar
 from .folds import make_folds
 from .frame import Rows
+from .instants import Instants, read_numbers, refuse_date_codes
 from .labels import is_default, typed_like
 from .messages import first_few, first_rows
-from .moments import Moments, read_numbers, refuse_date_codes
 from .structure import Structure, check_groups, fingerprint, read_structure
 
 
@@ -26,12 +26,12 @@ class Timeline(Arrangement, Cached):
 
     Attributes
     ----------
-    moments : the dates, in the caller's order.
+    instants : the dates, in the caller's order.
     content : a fingerprint, which tells these rows from others without labels.
     offsets : what turns the periods of undated rows that continue others into times.
     """
 
-    moments: Moments | None
+    instants: Instants | None
     content: frozenset[float]
     offsets: Floats | None = None
 
@@ -48,27 +48,27 @@ class Timeline(Arrangement, Cached):
         new, calendar = self._read(rows, y), self.calendar
         shared = self.sampling.shared_time
         groups, labels = self._group_numbers(new)
-        (ends, is_known), moments = self._last_rows(groups), new.moments
+        (ends, is_known), instants = self._last_rows(groups), new.instants
         last = np.where(is_known, self.require_order(task)[ends], -1)
         is_text = new.index.inferred_type == "string" and not rows.key_names
-        if calendar is not None and moments is None and is_text:
+        if calendar is not None and instants is None and is_text:
             raise ValueError(
                 f"The training rows had dates, but {new.index[0]!r} is no ISO date. "
                 "Convert the index with pd.to_datetime and a format, or reset it for "
                 "rows that follow on directly."
             )
-        stamps = np.arange(len(rows)) if moments is None else moments.universal
+        stamps = np.arange(len(rows)) if instants is None else instants.universal
         order = np.lexsort((stamps, groups))
-        if moments is None or (calendar is not None and not shared):
+        if instants is None or (calendar is not None and not shared):
             periods = last[order] + 1 + count_within(groups[order], stamps[order])
         elif calendar is None:
             alone = arrange(rows, replace(new, groups=pd.Index(groups)), None, None)
             periods = last[order] + 1 + alone.require_order(task)
         else:
-            periods = calendar.place(moments, new.index)[order]
+            periods = calendar.place(instants, new.index)[order]
         early = periods <= last[order]
-        if moments is not None and self.moments is not None:
-            latest = self.moments.universal[self.order[ends]]
+        if instants is not None and self.instants is not None:
+            latest = self.instants.universal[self.order[ends]]
             early |= (is_known & (stamps <= latest))[order]
         if early.any():
             raise ValueError(
@@ -77,7 +77,7 @@ class Timeline(Arrangement, Cached):
                 f"rows were read {self.reading}. For other rows use predict."
             )
         offsets = None
-        if calendar is None or moments is None:
+        if calendar is None or instants is None:
             offsets = np.where(is_known, self._own_times[self.order[ends]], -1) - last
         is_grouped = self.sampling.groups is not None or groups.any()
         in_groups = groups[order] if is_grouped else None
@@ -88,7 +88,7 @@ class Timeline(Arrangement, Cached):
             labels,
             self.reading,
             calendar,
-            moments=moments,
+            instants=instants,
             content=fingerprint(rows),
             offsets=offsets,
         )
@@ -115,9 +115,9 @@ class Timeline(Arrangement, Cached):
 
     def _times(self, rows: Rows) -> Floats:
         self.require_span("A trend or a cycle")
-        moments = self._read(rows).moments
-        if self.calendar is not None and moments is not None:
-            return self.calendar.times(moments)
+        instants = self._read(rows).instants
+        if self.calendar is not None and instants is not None:
+            return self.calendar.times(instants)
         if self._holds(rows):
             return self._own_times
         is_fresh = is_default(rows.index) and rows.index.isin(self.index).any()
@@ -136,12 +136,12 @@ class Timeline(Arrangement, Cached):
         length = self.cycle_length(cycle)
         if not isinstance(cycle, str):
             return np.asarray(self._times(rows) / length % 1)
-        moments = self._read(rows).moments
-        if moments is None and self._holds(rows):
-            moments = self.moments
-        if moments is None or self.calendar is None:
+        instants = self._read(rows).instants
+        if instants is None and self._holds(rows):
+            instants = self.instants
+        if instants is None or self.calendar is None:
             raise ValueError(f"The cycle {cycle!r} needs these rows' dates, as in fit.")
-        return self.calendar.phases(moments, cycle)
+        return self.calendar.phases(instants, cycle)
 
     def cycle_length(self, cycle: str | float) -> float:
         """Return the periods in a "day", a "week", a "year" or a number of periods."""
@@ -172,7 +172,7 @@ class Timeline(Arrangement, Cached):
     @cached_property
     def _strays(self) -> Bools | None:
         """The few rows, if any, beyond a gap that is longer than the rest's span."""
-        if self.calendar is None or self.moments is None:
+        if self.calendar is None or self.instants is None:
             return None
         dates = self.calendar.dates.universal
         if not (few := len(dates) // 10):
@@ -182,7 +182,7 @@ class Timeline(Arrangement, Cached):
         gaps = np.flatnonzero(np.diff(dates) > 2 * (last - first))
         if not len(gaps):
             return None
-        times = self.calendar.starts(self.moments).universal
+        times = self.calendar.starts(self.instants).universal
         cuts = self.calendar.starts(self.calendar.dates[gaps + 1]).universal
         spells = np.searchsorted(cuts, times, "right")
         return np.asarray((spells != np.sum(gaps < few)) & (self.places >= 0))
@@ -190,8 +190,8 @@ class Timeline(Arrangement, Cached):
     @cached_property
     def _own_times(self) -> Floats:
         """The time of these rows, in the caller's order."""
-        if self.calendar is not None and self.moments is not None:
-            return self.calendar.times(self.moments)
+        if self.calendar is not None and self.instants is not None:
+            return self.calendar.times(self.instants)
         if self.offsets is None and (numbering := self._numbering):
             refuse_date_codes(numbering.dates, "The index", if_years=True)
             return numbering.times(numbering.dates)
@@ -211,18 +211,18 @@ class Timeline(Arrangement, Cached):
         """Return new rows' structure, with dates that compare with the calendar's."""
         known = self.calendar.dates if self.calendar else None
         new = read_structure(rows, y, known and known.zone)
-        if known is None or new.moments is None:
+        if known is None or new.instants is None:
             return new
-        if new.moments.kind != known.kind:
+        if new.instants.kind != known.kind:
             raise ValueError(
-                f"Time was given as {known.kind} in fit, but now as {new.moments.kind}."
+                f"Time was {known.kind} in fit, but is now {new.instants.kind}."
             )
-        if (new.moments.zone is None) != (known.zone is None):
+        if (new.instants.zone is None) != (known.zone is None):
             raise ValueError(
                 "Only one of the new and the training dates has a time zone. Set or "
                 "remove it with tz_localize."
             )
-        if (missing := np.isnan(new.moments.local)).any():
+        if (missing := np.isnan(new.instants.local)).any():
             raise ValueError(
                 f"The date is missing in {first_rows(missing, new.index)}."
             )
@@ -274,10 +274,10 @@ def read_timeline(
             f"time or groups names {first_few(structure.absent)}, which is neither a "
             f"column nor an index level.{others}"
         )
-    if structure.moments is not None:
-        refuse_date_codes(structure.moments, f"time={rows.time!r}")
+    if structure.instants is not None:
+        refuse_date_codes(structure.instants, f"time={rows.time!r}")
     return Timeline(
         **vars(arrange(rows, structure, target, weights)),
-        moments=structure.moments,
+        instants=structure.instants,
         content=fingerprint(rows),
     )

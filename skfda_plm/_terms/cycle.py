@@ -19,7 +19,7 @@ NAMED = {
 }
 MAX_HARMONICS = 30
 MAX_CYCLES = 5
-N_POINTS = 200
+N_PHASES = 200
 
 
 class CycleTerm(Term):
@@ -49,7 +49,7 @@ class CycleTerm(Term):
         self.means = self._waves(phases).mean(axis=0)
         self.search = Search(priors=cycle_priors(self.harmonics))
         few = len(distinct) <= 2 * count + 1
-        points = distinct if few else np.linspace(0, 1, N_POINTS + 1)
+        points = distinct if few else np.linspace(0, 1, N_PHASES + 1)
         self.basis = FDataGrid(
             self._waves(points).T, (points * extent).round(6), argument_names=[axis]
         )

@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.base import is_classifier
 
-from .._inputs.tables.readings import as_names
+from .._inputs.tables.long_table import as_names
 from ._display import MAX_SERIES, Display, label, legend, time_axis
 
 SHADE: dict[str, Any] = {"color": "C0", "alpha": 0.25}

@@ -11,14 +11,20 @@ from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
 from ..._core.typing import Floats, Ints
-from ..calendar import MONDAY
-from ..moments import DAY, as_datetimes, microseconds, month_numbers
-from .readings import Readings
+from ..instants import (
+    DAY,
+    HOUR,
+    LENGTHS,
+    MINUTE,
+    MONDAY,
+    MONTH,
+    as_datetimes,
+    microseconds,
+    month_numbers,
+)
+from .long_table import LongTable
 
-HOUR, MINUTE, SECOND = DAY / 24, 60e6, 1e6
-MONTH = 365.25 / 12 * DAY
-LENGTHS = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
-LENGTHS |= {"month": MONTH, "quarter": 3 * MONTH, "year": 12 * MONTH}
+NAMES = LENGTHS | {"quarter": 3 * MONTH}
 # These are aliases of pandas' periods, which are held as their starts.
 LETTERS = {"M": "month", "Q": "quarter", "Y": "year"}
 # The length of each of pandas' offsets, and whether it labels a bin by its last day.
@@ -54,9 +60,7 @@ class Bins:
     @property
     def name(self) -> str:
         """What one is called."""
-        return next(
-            (name for name in LENGTHS if LENGTHS[name] == self.length), "period"
-        )
+        return next((name for name in NAMES if NAMES[name] == self.length), "period")
 
     @property
     def months(self) -> int:
@@ -72,8 +76,8 @@ class Bins:
     @property
     def unit(self) -> str:
         """The unit of the time within one."""
-        most = {"seconds": MINUTE, "minutes": HOUR, "hours": 2 * DAY}
-        return next((unit for unit in most if self.length <= most[unit]), "days")
+        most = {"second": MINUTE, "minute": HOUR, "hour": 2 * DAY}
+        return next((unit for unit in most if self.length <= most[unit]), "day")
 
     def numbers(self, clock: Floats) -> Ints:
         """Return the period of each time."""
@@ -89,22 +93,22 @@ class Bins:
             )
         return np.asarray(numbers * self.length + self.origin)
 
-    def clock(self, readings: Readings) -> Floats:
+    def clock(self, readings: LongTable) -> Floats:
         """Return the readings' times, on the clock that the periods follow."""
-        moments = readings.moments
+        instants = readings.instants
         if self.is_local:
-            return moments.local
-        return moments.universal + _first_utc_offset(readings)
+            return instants.local
+        return instants.universal + _first_utc_offset(readings)
 
     def labels(
-        self, series: list[pd.Index], numbers: Ints, readings: Readings
+        self, series: list[pd.Index], numbers: Ints, readings: LongTable
     ) -> pd.Index:
         """Return the rows' index, with each label as the time stamps were held."""
         times = self.starts(numbers + 1) - DAY if self.by_end else self.starts(numbers)
         starts: Any = pd.DatetimeIndex(as_datetimes(times))
         stamps = readings.stamps[:1]
         stamps = pd.DatetimeIndex(stamps) if stamps.dtype.kind == "M" else stamps
-        if readings.moments.kind == "durations":
+        if readings.instants.kind == "durations":
             starts -= pd.Timestamp(0)
         elif (zone := getattr(stamps, "tz", None)) and self.is_local:
             earlier = np.ones(len(starts), bool)
@@ -123,21 +127,21 @@ class Bins:
         return int(month_numbers(np.array([self.origin]))[0])
 
 
-def read_bins(period: Any, readings: Readings) -> Bins:
+def read_bins(period: Any, readings: LongTable) -> Bins:
     """Return the periods that a name, a length or one of pandas' aliases stands for."""
-    kind = readings.moments.kind
+    kind = readings.instants.kind
     if kind == "numbers":
         raise TypeError(
             "The table has no time stamps. Convert its times with pd.to_datetime or "
             "pd.to_timedelta; for numbered periods use curves_by_group."
         )
-    if length := LENGTHS.get(LETTERS.get(str(period), str(period))):
+    if length := NAMES.get(LETTERS.get(str(period), str(period))):
         origin = MONDAY if kind == "dates" and length == 7 * DAY else 0
         return Bins(length, origin, is_local=length > HOUR)
     offset, length, by_end = _read_alias(period)
     if kind == "durations":
         return Bins(length, 0)
-    first = readings.moments.local.min() // DAY * DAY
+    first = readings.instants.local.min() // DAY * DAY
     if offset is None:
         return Bins(length, first, is_local=False)
     # pandas' bins depend on the first day alone.
@@ -163,12 +167,12 @@ def _read_alias(period: Any) -> tuple[Any, float, bool]:
             if (length := pd.Timedelta(offset) / pd.Timedelta(microseconds=1)) >= 1:
                 return None, length, False
     raise ValueError(
-        f"period={period!r} is none of {', '.join(map(repr, LENGTHS))}, nor a length "
+        f"period={period!r} is none of {', '.join(map(repr, NAMES))}, nor a length "
         "such as '6h' or '14D', nor an alias of weeks, months, quarters or years such "
         "as 'W-FRI' or 'ME'."
     )
 
 
-def _first_utc_offset(readings: Readings) -> float:
-    first = np.argmin(readings.moments.universal)
-    return float(readings.moments.local[first] - readings.moments.universal[first])
+def _first_utc_offset(readings: LongTable) -> float:
+    first = np.argmin(readings.instants.universal)
+    return float(readings.instants.local[first] - readings.instants.universal[first])

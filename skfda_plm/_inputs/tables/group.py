@@ -10,7 +10,7 @@ from skfda.representation import FData
 from ..._core.typing import Floats, Ints
 from ..covariates import to_numbers
 from ..messages import first_rows
-from .readings import (
+from .long_table import (
     as_names,
     assemble,
     check_key,

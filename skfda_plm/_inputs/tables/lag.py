@@ -10,10 +10,10 @@ from skfda import FDataGrid
 
 from ..._core.typing import Bools, Floats, Ints
 from ..calendar import Calendar, learn_calendar
+from ..instants import DAY
 from ..messages import first_rows
-from ..moments import DAY
 from ..parameters import check_number
-from .readings import Readings, assemble, check_size, number_rows, read_readings
+from .long_table import LongTable, assemble, check_size, number_rows, read_readings
 
 logger = logging.getLogger("skfda_plm")
 
@@ -97,15 +97,15 @@ def curves_by_lag(
     return assemble(curves, index.take(np.flatnonzero(has_past)))
 
 
-def _arrange(readings: Readings) -> tuple[Calendar, Ints, Ints, Bools]:
+def _arrange(readings: LongTable) -> tuple[Calendar, Ints, Ints, Bools]:
     """Return the calendar and the order by series and time.
 
     Then, for each sorted row, the periods since the last and whether it is a first.
     """
-    dates, distinct = pd.factorize(readings.moments.universal, sort=True)
+    dates, distinct = pd.factorize(readings.instants.universal, sort=True)
     examples = np.empty(len(distinct), int)
     examples[dates] = np.arange(len(dates))
-    calendar = learn_calendar(readings.moments[examples])
+    calendar = learn_calendar(readings.instants[examples])
     series = number_rows(readings.series)[0] if readings.series else 0 * dates
     order = np.argsort(series * len(distinct) + dates)
     is_first = np.diff(series[order], prepend=-1) > 0

@@ -11,19 +11,12 @@ from skfda import FDataGrid
 
 from ..._core.typing import Floats, Ints
 from ..calendar import TOLERANCE
+from ..instants import DAY, HOUR, LENGTHS, MINUTE, MONTH, SECOND, month_numbers
 from ..labels import levels
 from ..messages import counted, first_few, first_rows
-from ..moments import DAY, month_numbers
-from .bins import HOUR, MINUTE, MONTH, SECOND, Bins, read_bins
-from .readings import Readings, assemble, check_size, number_rows, read_readings
+from .bins import Bins, read_bins
+from .long_table import LongTable, assemble, check_size, number_rows, read_readings
 
-UNITS = {
-    "seconds": SECOND,
-    "minutes": MINUTE,
-    "hours": HOUR,
-    "days": DAY,
-    "months": MONTH,
-}
 # Stamps this share of a step before a whole one are early for it. No usual offset is.
 EARLY = 0.07
 # The steps at which instruments are set to read.
@@ -92,13 +85,13 @@ def curves_by_period(
 
     unit, end = periods.unit, periods.longest
     if step == MONTH:
-        unit, end = "months", periods.length
+        unit, end = "month", periods.length
     curves = {
         name: FDataGrid(
             _cell_means(values, positions, shared, shape),
-            cells.grid / UNITS[unit],
-            domain_range=(0, end / UNITS[unit]),
-            argument_names=[f"time of {periods.name} ({unit})"],
+            cells.grid / LENGTHS[unit],
+            domain_range=(0, end / LENGTHS[unit]),
+            argument_names=[f"time of {periods.name} ({unit}s)"],
         )
         for name, values in readings.values.items()
     }
@@ -117,7 +110,7 @@ class _Cells(NamedTuple):
     grid: Floats
 
 
-def _place(readings: Readings, periods: Bins, step: float | None = None) -> _Cells:
+def _place(readings: LongTable, periods: Bins, step: float | None = None) -> _Cells:
     """Place the readings at their own times, or on steps of the given length."""
     clock = periods.clock(readings)
     if step and step < DAY:
@@ -138,7 +131,7 @@ def _place(readings: Readings, periods: Bins, step: float | None = None) -> _Cel
     return _Cells(rows, columns, index, np.asarray(grid))
 
 
-def _on_steps(clock: Floats, step: float, readings: Readings) -> Floats:
+def _on_steps(clock: Floats, step: float, readings: LongTable) -> Floats:
     """Return the times without their jitter, on steps that all readings share.
 
     A sensor may read at any offset within the step, and at another after a restart.
@@ -160,7 +153,9 @@ def _on_steps(clock: Floats, step: float, readings: Readings) -> Floats:
     return np.asarray(steps.round() * step + round(60 * shared) * step // 60)
 
 
-def _step_to_round_to(cells: _Cells, readings: Readings, periods: Bins) -> float | None:
+def _step_to_round_to(
+    cells: _Cells, readings: LongTable, periods: Bins
+) -> float | None:
     """Return the readings' usual step, or None if the periods share their times.
 
     They do not if the grid is much finer than one period's readings are.
@@ -188,14 +183,16 @@ def _step_to_round_to(cells: _Cells, readings: Readings, periods: Bins) -> float
 
 
 def _check_shared_cells(
-    shared: Ints, positions: Ints, readings: Readings, step: float | None
+    shared: Ints, positions: Ints, readings: LongTable, step: float | None
 ) -> None:
     """Let readings share a cell only where the clock was set back between them."""
-    moments, clashes = readings.moments[shared], np.zeros(len(positions), bool)
-    cells = pd.DataFrame({"cell": positions[shared], "time": moments.universal})
+    instants, clashes = readings.instants[shared], np.zeros(len(positions), bool)
+    cells = pd.DataFrame({"cell": positions[shared], "time": instants.universal})
     clashes[shared] = cells.duplicated()
     readings.refuse_repeats(clashes)
-    clashes[shared] = cells.assign(time=moments.local - moments.universal).duplicated()
+    clashes[shared] = cells.assign(
+        time=instants.local - instants.universal
+    ).duplicated()
     if step and clashes.any():
         rule = to_offset("MS" if step == MONTH else pd.Timedelta(step, "us")).freqstr
         raise ValueError(
@@ -206,7 +203,7 @@ def _check_shared_cells(
 
 
 def _warn_of_gaps(
-    series: list[pd.Index], numbers: Ints, periods: Bins, readings: Readings
+    series: list[pd.Index], numbers: Ints, periods: Bins, readings: LongTable
 ) -> None:
     steps = np.diff(numbers) * np.all([s[1:] == s[:-1] for s in series], axis=0)
     before = np.flatnonzero(steps > 1)

@@ -9,20 +9,24 @@ import pandas as pd
 
 from .._core.typing import Floats, Ints
 
-DAY = 86_400e6
+# Lengths of time, in microseconds. Months and years have their mean length.
+SECOND, MINUTE, HOUR, DAY, MONTH = 1e6, 60e6, 3600e6, 86_400e6, 2_629_746e6
+LENGTHS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY}
+LENGTHS |= {"week": 7 * DAY, "month": MONTH, "year": 12 * MONTH}
+MONDAY = 4 * DAY  # 5 January 1970
 # The range of years keeps identifiers such as "1001-01" from being taken as dates.
 ISO_DATE = r"(1[6-9]|2[0-2])\d\d-\d\d"
 UTC_OFFSET = r"(:\d\d(?:\.\d+)?)\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 # The zone of dates that each state their own offset.
 OWN_OFFSETS = timezone(timedelta(0), "own offsets")
-YEAR, MONTH_CODE = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
-DAY_CODE = f"{YEAR}{MONTH_CODE}(0[1-9]|[12][0-9]|3[01])"
+YEAR_CODE, MONTH_CODE = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
+DAY_CODE = f"{YEAR_CODE}{MONTH_CODE}(0[1-9]|[12][0-9]|3[01])"
 # Dates written as whole numbers, and the arguments of pd.to_datetime that read each.
 DATE_CODES = {
-    YEAR + MONTH_CODE: "text, format='%Y%m'",
-    YEAR + "(0[1-9]|[1-4][0-9]|5[0-3])": "text + '1', format='%G%V%u'",
-    YEAR + "[0-3][0-9][0-9]": "text, format='%Y%j'",
-    YEAR + "[1-4]": "pd.PeriodIndex(text.str[:4] + 'Q' + text.str[4], freq='Q')"
+    YEAR_CODE + MONTH_CODE: "text, format='%Y%m'",
+    YEAR_CODE + "(0[1-9]|[1-4][0-9]|5[0-3])": "text + '1', format='%G%V%u'",
+    YEAR_CODE + "[0-3][0-9][0-9]": "text, format='%Y%j'",
+    YEAR_CODE + "[1-4]": "pd.PeriodIndex(text.str[:4] + 'Q' + text.str[4], freq='Q')"
     ".start_time",
     DAY_CODE: "text, format='%Y%m%d'",
     DAY_CODE + "[0-2][0-9]": "text, format='%Y%m%d%H'",
@@ -32,7 +36,7 @@ DATE_CODES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class Instants:
     """Points in time, with NaN where one is missing.
 
     Attributes
@@ -70,20 +74,20 @@ def microseconds(dates: Any) -> Floats:
     return np.where(np.isnat(dates), np.nan, dates.astype("M8[us]").view(np.int64))
 
 
-def read_numbers(labels: pd.Index) -> Moments:
+def read_numbers(labels: pd.Index) -> Instants:
     """Return numbered periods."""
     values = labels.to_numpy(np.float64, na_value=np.nan)
     values = np.where(np.isfinite(values), values, np.nan)
-    return Moments(values, values, "numbers")
+    return Instants(values, values, "numbers")
 
 
-def refuse_date_codes(moments: Moments, name: str, *, if_years: bool = False) -> None:
+def refuse_date_codes(instants: Instants, name: str, *, if_years: bool = False) -> None:
     """Refuse numbers such as 202412, whose distance from 202501 is no length of time.
 
     With ``if_years``, as for what may be row numbers, only if they span several years.
     """
-    values = moments.local
-    if moments.kind != "numbers" or not (values > 19_000).any():
+    values = instants.local
+    if instants.kind != "numbers" or not (values > 19_000).any():
         return
     values = np.unique(values[~np.isnan(values)])
     if (values % 1).any() or values[-1] > 1e14:
@@ -102,7 +106,7 @@ def refuse_date_codes(moments: Moments, name: str, *, if_years: bool = False) ->
             )
 
 
-def read_dates(labels: pd.Index, zone: Any = None) -> Moments | None:
+def read_dates(labels: pd.Index, zone: Any = None) -> Instants | None:
     """Return dates or durations, or None if the labels are neither.
 
     Dates that have a time zone are converted to ``zone``, unless that is a mere offset,
@@ -118,7 +122,7 @@ def read_dates(labels: pd.Index, zone: Any = None) -> Moments | None:
     inferred = pd.api.types.infer_dtype(labels) if kind in "OU" else ""
     if kind == "m" or inferred.startswith("timedelta"):
         elapsed = microseconds(pd.Timestamp(0).as_unit("us") + pd.to_timedelta(labels))
-        return Moments(elapsed, elapsed, "durations")
+        return Instants(elapsed, elapsed, "durations")
     if inferred == "period":
         labels = pd.PeriodIndex(labels).to_timestamp()
     elif inferred.startswith("date") or inferred == "string":
@@ -134,10 +138,10 @@ def read_dates(labels: pd.Index, zone: Any = None) -> Moments | None:
     if dates.tz is not None:
         dates = dates if zone is None else dates.tz_convert(zone)
         local = microseconds(dates.tz_localize(None))
-    return Moments(universal, local, "dates", dates.tz, dates.freq)
+    return Instants(universal, local, "dates", dates.tz, dates.freq)
 
 
-def _read_text(labels: pd.Index, zone: Any) -> Moments | None:
+def _read_text(labels: pd.Index, zone: Any) -> Instants | None:
     """Read ISO text, and Python's dates through it, since their offsets may differ."""
     codes, distinct = labels.factorize()
     text: Any = pd.Index(distinct).astype(str).str.strip()
@@ -156,4 +160,6 @@ def _read_text(labels: pd.Index, zone: Any) -> Moments | None:
         return read_dates(local.tz_localize(None))
     if zone is not None:
         return read_dates(parse(text), zone)
-    return Moments(microseconds(parse(text)), microseconds(local), "dates", OWN_OFFSETS)
+    return Instants(
+        microseconds(parse(text)), microseconds(local), "dates", OWN_OFFSETS
+    )

@@ -12,18 +12,18 @@ from ..._core.typing import Bools, Floats, Ints
 from ..columns import as_column
 from ..covariates import as_table, check_unique, column_name, to_numbers
 from ..frame import CURVE
+from ..instants import Instants, read_dates, read_numbers, refuse_date_codes
 from ..labels import levels
 from ..messages import first_few, first_rows
-from ..moments import Moments, read_dates, read_numbers, refuse_date_codes
 
-MAX_CELLS = 250_000_000
+MAX_VALUES = 250_000_000
 
 
-class Readings(NamedTuple):
+class LongTable(NamedTuple):
     """When and in which series each value was read."""
 
     stamps: pd.Index
-    moments: Moments
+    instants: Instants
     series: list[pd.Index]
     values: dict[str, Floats]
     time_level: int
@@ -115,12 +115,12 @@ def read_values(frame: pd.DataFrame, keys: Sequence[pd.Index]) -> dict[str, Floa
     return values
 
 
-def read_readings(table: Any, time: Any, groups: Any) -> Readings:
+def read_readings(table: Any, time: Any, groups: Any) -> LongTable:
     """Find the times and the series: by name, in the index, or else in the columns."""
     frame, names = read_table(table), as_names(groups)
     all_parts = levels(frame.index)
     parts = [level for level in all_parts if level.name not in names]
-    stamps, moments = _find_times(frame, parts, time, names)
+    stamps, instants = _find_times(frame, parts, time, names)
     series = [find_key(frame, name) for name in names]
     if groups is None:
         # Beside a column of times, an index may only identify the rows.
@@ -134,7 +134,7 @@ def read_readings(table: Any, time: Any, groups: Any) -> Readings:
             and _is_text(column)
             and (stamps.has_duplicates or column.nunique() == 1)
         ]
-    unread = np.isnan(moments.universal)
+    unread = np.isnan(instants.universal)
     if unread.any() and stamps[unread].astype(str).str.contains("[ T]24:00").any():
         raise ValueError(
             f"The time is 24:00 in {first_rows(unread, frame.index)}, so the stamps "
@@ -148,12 +148,12 @@ def read_readings(table: Any, time: Any, groups: Any) -> Readings:
     values = read_values(frame, [stamps, *series])
     places = [j for j, part in enumerate(all_parts) if part is stamps]
     level = places[0] if places and len(all_parts) > len(series) else len(series)
-    return Readings(stamps, moments, series, values, level)
+    return LongTable(stamps, instants, series, values, level)
 
 
 def _find_times(
     frame: pd.DataFrame, parts: list[pd.Index], time: Any, groups: list[Any]
-) -> tuple[pd.Index, Moments]:
+) -> tuple[pd.Index, Instants]:
     if time != "auto":
         stamps = next((p for p in parts if p.name == time), None)
         stamps = find_key(frame, time) if stamps is None else stamps
@@ -181,15 +181,15 @@ def _find_times(
             f"The table's times, such as {first_few(stamps[:2])}, are neither dates, "
             "ISO text nor numbers. Convert them with pd.to_datetime and their format."
         )
-    moments = read_numbers(stamps)
-    refuse_date_codes(moments, "The table's time", if_years=time == "auto")
-    return stamps, moments
+    instants = read_numbers(stamps)
+    refuse_date_codes(instants, "The table's time", if_years=time == "auto")
+    return stamps, instants
 
 
-def _dated(candidates: Iterable[pd.Index]) -> list[tuple[pd.Index, Moments]]:
+def _dated(candidates: Iterable[pd.Index]) -> list[tuple[pd.Index, Instants]]:
     # A look at the first rows spares reading a long column of site names.
     likely = [c for c in candidates if c.dtype.kind in "mM" or read_dates(c[:100])]
-    return [(c, moments) for c in likely if (moments := read_dates(c))]
+    return [(c, instants) for c in likely if (instants := read_dates(c))]
 
 
 def _is_text(column: "pd.Series[Any]") -> bool:
@@ -211,10 +211,10 @@ def number_rows(keys: Sequence[pd.Index]) -> tuple[Ints, pd.Index]:
 
 def check_size(n_rows: int, n_points: int, n_curves: int, remedy: str) -> None:
     """Refuse curves that would not fit in memory."""
-    if n_rows * n_points * n_curves > MAX_CELLS:
+    if n_rows * n_points * n_curves > MAX_VALUES:
         raise ValueError(
             f"{n_curves} curves of {n_points} points in {n_rows} rows exceed the limit "
-            f"of {MAX_CELLS:,} values. {remedy}"
+            f"of {MAX_VALUES:,} values. {remedy}"
         )
 
 
