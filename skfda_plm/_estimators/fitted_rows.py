@@ -45,13 +45,13 @@ def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:
 
 
 def _addable(fit: Fit, terms: Terms, timeline: Timeline, covariates: Floats) -> Addable:
-    sampling, moments = timeline.sampling, timeline.moments
+    sampling, instants = timeline.sampling, timeline.instants
     present = {name: terms.settings(name) for name in ("seasonal", "smooth")}
     times, cycles = None, {}
     if sampling.periods is not None and sampling.shared_time:
         times = sampling.periods.astype(np.float64)
-        if moments is not None and moments.kind == "dates":
-            dates = moments[timeline.order]
+        if instants is not None and instants.kind == "dates":
+            dates = instants[timeline.order]
             cycles = {
                 name: (timeline.cycle_length(name), phases(dates, name))
                 for name in CYCLES

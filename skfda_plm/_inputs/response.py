@@ -14,9 +14,9 @@ from .._core.families import Family
 from .._core.typing import Floats
 from .covariates import as_table, check_finite, to_numbers
 from .frame import Rows
+from .instants import read_dates
 from .labels import check_same_labels, labels_of
 from .messages import first_few, first_rows
-from .moments import read_dates
 
 
 def read_target(y: Any, rows: Rows, *, missing: bool = False) -> Floats:
