@@ -143,3 +143,37 @@ def test_short_series_with_their_own_levels_get_a_short_process(n_periods):
     forecast = model.forecast(frame[-50:])
     assert sum(model.error_model_.order) < 3
     assert np.mean((forecast["lower"] < y[-50:]) & (y[-50:] < forecast["upper"])) > 0.85
+
+
+def crossed(rng, n=600, levels=20):
+    """Return rows whose covariate and errors have effects of firms and of regions."""
+    firm, region = rng.integers(levels, size=(2, n))
+    x, y = rng.normal(size=(2, n))
+    for labels in (firm, region):
+        x, y = (x, y) + rng.normal(size=(2, levels))[:, labels]
+    return pd.DataFrame({"x": x, "firm": firm, "region": region}), y
+
+
+def test_hac_for_crossed_groups_equals_statsmodels():
+    frame, y = crossed(np.random.default_rng(0))
+    model = Model(groups=["firm", "region"]).fit(frame, y)
+    options = {"groups": frame[["firm", "region"]].to_numpy(), "use_correction": False}
+    theirs = sm.OLS(y, sm.add_constant(frame["x"])).fit(
+        cov_type="cluster", cov_kwds=options
+    )
+    assert_allclose(model.inference("hac").covariance, theirs.cov_params())
+    assert "20 of firm crossed with 20 of region" in str(model.summary())
+
+
+def test_crossed_groups_are_covered_where_their_cells_are_not():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(30):
+        frame, y = crossed(rng, 400)
+        cells = frame[["x"]].assign(cell=frame.eval("20 * firm + region"))
+        fits = (
+            Model(groups=["firm", "region"], time=None).fit(frame, y),
+            Model(groups="cell", time=None).fit(cells, y),
+        )
+        covered.append([m.inference().table.loc["x", "p_value"] > 0.05 for m in fits])
+    both_ways, by_cell = np.mean(covered, axis=0)
+    assert by_cell < 0.75 < 0.85 < both_ways

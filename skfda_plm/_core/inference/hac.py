@@ -1,11 +1,12 @@
 """Newey and West's window, and the textbook sandwiches that use it."""
 
 from collections.abc import Callable, Iterator
+from itertools import combinations
 
 import numpy as np
 
 from ..errors.working import indicators
-from ..linalg import cached_rows
+from ..linalg import cached_rows, inverse_root
 from ..runtime import for_compiled
 from ..sampling import Sampling
 from ..typing import Floats, Ints
@@ -45,9 +46,13 @@ def hac_covariance(
     """Return the textbook sandwich for the sampling, with no small-sample factor.
 
     That is Newey and West's for one series, Driscoll and Kraay's where rows share
-    dates, Arellano's for undated groups and White's for unordered rows. ``df`` is the
-    residuals' degrees of freedom.
+    dates, Arellano's for undated groups, Cameron, Gelbach and Miller's for crossed ones
+    and White's for unordered rows. ``df`` is the residuals' degrees of freedom.
     """
+    if sampling.crossed:
+        scores = influence @ contrasts.T * residuals[:, None]
+        matrix = _multiway(scores - scores.mean(axis=0), sampling.crossed)
+        return Covariance.plain(matrix, min(df, *map(np.max, sampling.crossed)))
     labels, lags = sampling.groups, 0
     if sampling.periods is not None and (sampling.shared_time or labels is None):
         labels = sampling.periods
@@ -78,3 +83,22 @@ def moving_sums(
         yield window_sums(
             for_compiled(values_at(rows), float), periods[rows], own, width
         )
+
+
+def _multiway(scores: Floats, factors: tuple[Ints, ...]) -> Floats:
+    """Count once each pair of rows that share a label, by inclusion and exclusion."""
+    matrix = np.zeros((scores.shape[1], scores.shape[1]))
+    for size in range(1, len(factors) + 1):
+        for some in combinations(factors, size):
+            cells = np.unique(np.column_stack(some), axis=0, return_inverse=True)[1]
+            sums = _sums(scores, cells.ravel())
+            matrix -= (-1) ** size * sums.T @ sums
+    # The authors set negative eigenvalues to zero. These do not depend on the units.
+    whitener = inverse_root(scores.T @ scores)
+    values, axes = np.linalg.eigh(whitener.T @ matrix @ whitener)
+    negative = scores.T @ scores @ whitener @ axes * np.sqrt(-values.clip(max=0))
+    return np.asarray(matrix + negative @ negative.T)
+
+
+def _sums(scores: Floats, labels: Ints) -> Floats:
+    return np.asarray(indicators(labels, np.ones(len(labels))) @ scores)

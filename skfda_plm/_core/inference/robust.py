@@ -53,6 +53,17 @@ def robust_covariance(
     if groups is not None and not groups.any():
         groups, sampling = None, replace(sampling, groups=None)
     model = model or fit_working_model(hat.leading(), residuals, sampling)
+    if sampling.crossed and groups is not None:
+        cells = replace(sampling, crossed=())
+        base = robust_covariance(influence, residuals, cells, hat, contrasts, model)
+        white = WorkingModel(model.sigma2)
+        of_cells, *of_factors = (
+            cluster_covariance(
+                influence, residuals, labels, hat.root(), contrasts, white
+            )
+            for labels in (groups, *sampling.crossed)
+        )
+        return _multiway(base, of_cells, of_factors)
     if sampling.is_series:
         process = model.serial.process if model.serial else None
         process = process or ArmaProcess(sigma2=model.sigma2)
@@ -173,3 +184,20 @@ def _with_excess(first: Covariance, second: Covariance) -> Covariance:
     part = np.sqrt(ratio((high - low) * clear, high))
     matrix = first.matrix + second.matrix * np.outer(part, part)
     return Covariance(matrix, first.working, np.where(clear, second.df, first.df))
+
+
+def _multiway(
+    base: Covariance, of_cells: Covariance, of_factors: list[Covariance]
+) -> Covariance:
+    """Add what clustering by each crossed factor finds beyond its cells.
+
+    For two factors that is V₁ + V₂ - V₁₂ (Cameron, Gelbach and Miller, 2011), except
+    that a factor never lowers a variance.
+    """
+    for factor in of_factors:
+        excess = 1 - ratio(of_cells.matrix.diagonal(), factor.matrix.diagonal())
+        part = np.sqrt(excess.clip(0))
+        added = factor.matrix * np.outer(part, part)
+        # The excess is a difference, and as noisy as the factor's whole estimate.
+        base += Covariance(added, 0 * added, (factor.df * part**4).clip(1e-9))
+    return base
