@@ -17,6 +17,7 @@ from .instants import (
     as_datetimes,
     microseconds,
     month_numbers,
+    period_starts,
 )
 from .messages import first_rows
 
@@ -75,6 +76,28 @@ class Calendar:
             length = 7 * DAY if self.unit == "W" else DAY
             start = instants.local - (instants.local - MONDAY) % length
         return replace(instants, universal=start, local=start)
+
+    def relabelled(self, instants: Instants) -> Instants:
+        """Return new dates as these would label them, where one side holds periods.
+
+        A period, such as the week that ends on a Friday, stands for any moment in it.
+        """
+        own, new = self.dates.span, instants.span
+        if own == new:
+            return instants
+        if own is not None:
+            starts = period_starts(instants.local, own)
+        else:
+            last, starts = self.dates.local[-1:], instants.local
+            first = period_starts(last, new)
+            if self.unit == "M":
+                months = month_numbers(np.r_[first, last, starts])
+                starts = microseconds(
+                    (months[2:] + months[1] - months[0]).view("M8[M]")
+                )
+            elif self.regular:
+                starts = starts + (last - first) % self.step
+        return replace(instants, universal=starts, local=starts)
 
     def phases(self, instants: Instants, cycle: str) -> Floats:
         """Return the `phases` of the periods that the instants stand for."""
@@ -173,7 +196,7 @@ class Calendar:
 
     def _since(self, end: int, instants: Instants) -> Floats:
         """Return the periods from the first or last date to instants beyond it."""
-        anchor = self.dates[[end]]
+        anchor, instants = self.starts(self.dates[[end]]), self.starts(instants)
         elapsed = (self._clocks(instants) - self._clocks(anchor)) / self.step
         farthest = np.argmax(np.abs(elapsed[0]))
         # A business calendar counts its periods one by one, so its reach is bounded.
@@ -181,7 +204,8 @@ class Calendar:
         if not self.frequency or abs(elapsed[0, farthest]) > reach:
             return _most_whole(elapsed)
         ends = as_datetimes(np.r_[anchor.universal, instants.universal[farthest]])
-        start, stop = pd.DatetimeIndex(ends, tz="UTC").tz_convert(anchor.zone)
+        zone = None if self.unit else anchor.zone
+        start, stop = pd.DatetimeIndex(ends, tz="UTC").tz_convert(zone)
         sign = 1 if end else -1
         step = sign * self.frequency
         grid = sign * microseconds(pd.date_range(start, stop + step, freq=step))
@@ -196,6 +220,8 @@ def learn_calendar(dates: Instants) -> Calendar:
     own = dates.frequency
     if isinstance(own, pd.offsets.BusinessDay | pd.offsets.BusinessHour):
         forwards = own if own.n > 0 else -own
+        if isinstance(own, pd.offsets.BusinessDay):
+            blank = replace(blank, unit="D")
         return replace(blank, step=blank.mean_step, frequency=forwards)
     found = []
     for candidate in _candidates(blank) if dates.kind == "dates" else [blank]:
@@ -230,8 +256,8 @@ def _candidates(blank: Calendar) -> Iterator[Calendar]:
     if step >= 28 * DAY and not is_fixed:
         yield from _month_candidates(blank)
     blank = replace(blank, closed=_closed_weekdays(dates))
-    # pandas labels a week by its Sunday, and a weekly period begins on Monday.
-    if step >= 7 * DAY and set(_weekdays(dates).tolist()) in ({0}, {6}):
+    # A week may be labelled by its Monday, its last working day or its Sunday.
+    if step >= 7 * DAY and set(_weekdays(dates).tolist()) in ({0}, {4}, {6}):
         yield replace(blank, unit="W")
     if step > DAY / 2 and not (is_fixed and step % DAY):
         yield replace(blank, unit="D")

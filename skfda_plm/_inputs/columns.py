@@ -1,6 +1,7 @@
 """scikit-fda's curves as pandas columns that print, split and concatenate."""
 
 import copy
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
@@ -70,6 +71,9 @@ class _Column(FData):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         rows = np.arange(len(self))
+        is_cells = isinstance(value, np.ndarray) and value.size
+        if is_cells and all(isinstance(cell, FData) for cell in value):
+            value = self._concat_same_type([as_column(cell) for cell in value])
         if isinstance(value, FData):
             rows[key] = len(self) + np.arange(len(value)).squeeze()
             source = self._concat_same_type([self, as_column(value)])
@@ -99,10 +103,15 @@ class _Column(FData):
 
     def shift(self, *args: Any, **kwargs: Any) -> Any:
         """Move the rows, if pandas asks; otherwise the curves along their axis."""
-        if "periods" not in kwargs:
+        # diff calls shift(1), as users of scikit-fda do, so only the caller tells.
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("pandas."):
             return super().shift(*args, **kwargs)
-        rows = np.arange(len(self)) - kwargs["periods"]
+        rows = np.arange(len(self)) - (args[0] if args else kwargs["periods"])
         return self.take(np.where(rows < len(self), rows, -1).clip(-1), allow_fill=True)
+
+    def interpolate(self, **options: Any) -> Any:
+        """Leave the curves as they are, so that a frame's numbers can be filled."""
+        return self.copy()
 
     def factorize(self, use_na_sentinel: bool = True) -> tuple[Ints, Any]:
         """Return a code for each curve, which equal curves share, and those curves."""
@@ -193,6 +202,15 @@ class IrregularColumn(_Column, FDataIrregular):
     def dtype(self) -> IrregularDtype:
         """The column's type."""
         return IrregularDtype(self.dim_codomain)
+
+    def __sub__(self, other: Any) -> Any:
+        is_irregular = isinstance(other, FDataIrregular)
+        if is_irregular and not np.array_equal(self.points, other.points):
+            raise TypeError(
+                "Curves with times of their own cannot be subtracted, as in diff. Do "
+                "so in the table, before the curves are built."
+            )
+        return super().__sub__(other)
 
     def __getitem__(self, key: Any) -> Self:
         return self.take(np.arange(len(self))[key])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.typing import Floats, Ints
 from .covariates import NUMERIC, Columns, check_unique
+from .labels import typed_like
 from .messages import first_few, first_rows
 
 MAX_LEVELS = 1000
@@ -107,9 +108,7 @@ class Encoding:
     def _coded(self, column: str, values: Any, index: pd.Index | None) -> Floats:
         levels, values = self.levels[column], pd.Categorical(values)
         given = values.categories
-        # pandas does not find True at 1.0, which is how a plain column is held.
-        if levels.inferred_type == "boolean" and given.isin([0, 1]).all():
-            given = given.astype(bool)
+        given = given if given.identical(levels) else typed_like(given, levels)
         codes = levels.get_indexer(given)[values.codes]
         if (codes < 0).any():
             raise ValueError(

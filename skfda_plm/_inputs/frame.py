@@ -18,6 +18,7 @@ from .messages import first_few
 CURVE = "curve"
 # A longer list in groups holds the rows' labels, not the names of columns.
 MAX_KEYS = 5
+KEEP_FRAME = "A pipeline keeps a frame with set_output(transform='pandas')."
 SCALARS_ONLY = (
     "covariates holds scalars. For several curves use one frame: "
     "make_frame({'a': curves_a, 'b': curves_b}, Z)."
@@ -87,6 +88,8 @@ def read_rows(
     time, groups = _read_names(time, groups)
     if isinstance(X, pd.Series):
         X = X.to_frame(CURVE if X.name is None else X.name)
+    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
+        X = _from_cells(X, _key_names(time, groups))
     if isinstance(X, FData):
         curves, table = split_coordinates(X, CURVE), covariate_table(covariates, len(X))
     else:
@@ -157,21 +160,38 @@ def _keys(frame: pd.DataFrame, names: list[str]) -> dict[str, pd.Index]:
     return {column_name(label): pd.Index(frame[label]) for label in found}
 
 
+def _from_cells(cells: Any, keys: list[str]) -> Any:
+    """Return the frame of which bagging or a ColumnTransformer has made an array."""
+    is_curve = np.array([isinstance(cell, FData) for cell in cells[:1].flat])
+    if not is_curve.any():
+        return cells
+    if keys:
+        raise ValueError(
+            f"time or groups names {first_few(keys)}, but a step before this one, such "
+            "as bagging or a ColumnTransformer, turned the frame into an array, which "
+            f"has no names. {KEEP_FRAME}"
+        )
+    frame = pd.DataFrame(cells[:, ~is_curve]).infer_objects()
+    texts = [j for j, column in frame.items() if pd.api.types.is_string_dtype(column)]
+    frame = frame.astype(dict.fromkeys(texts, "category"))
+    for j, column in enumerate(cells[:, is_curve].T):
+        frame[f"{CURVE}{j or ''}"] = column
+    return frame
+
+
 def _split_table(
     X: Any, covariates: Any, needs_curves: bool
 ) -> tuple[dict[str, FData], Any]:
     """Return the curves of ``X`` and the covariates, or no curves and ``X`` itself."""
-    # Bagging, stacking and ColumnTransformer turn a frame into an array of its cells.
-    has_cells = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
-    if has_cells and any(isinstance(cell, FData) for cell in X[:1].flat):
-        X = pd.DataFrame(X).infer_objects()
     is_plain = isinstance(X, np.ndarray | list | tuple) or issparse(X)
     if needs_curves and (is_plain or not isinstance(X := as_table(X), pd.DataFrame)):
         shape = f" of shape {X.shape}" if hasattr(X, "shape") else ""
         raise TypeError(
             f"X is a {type(X).__name__}{shape} and holds no curves. Pass an FDataGrid, "
             "as in fit(FDataGrid(values, grid_points), y, covariates=Z), or a frame "
-            "with a curve column, as in fit(make_frame(curves, Z), y)."
+            "with a curve column, as in fit(make_frame(curves, Z), y). If you did, "
+            "a step before this one dropped the curves. Give a ColumnTransformer "
+            f"remainder='passthrough', and leave bagging all features. {KEEP_FRAME}"
         )
     table = as_table(X)
     if isinstance(X, np.ndarray | list) and np.ndim(X) == 1:

@@ -1,5 +1,6 @@
 """Dates however they are held, and numbered periods, as points in time."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from typing import Any, Self
@@ -16,10 +17,12 @@ LENGTHS |= {"week": 7 * DAY, "month": MONTH, "year": 12 * MONTH}
 MONDAY = 4 * DAY  # 5 January 1970
 # The range of years keeps identifiers such as "1001-01" from being taken as dates.
 ISO_DATE = r"(1[6-9]|2[0-2])\d\d-\d\d"
+QUARTER = r"(1[6-9]|2[0-2])\d\d-?Q[1-4]"
+END_OF_DAY = "[ T]24:00"
 UTC_OFFSET = r"(:\d\d(?:\.\d+)?)\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 # The zone of dates that each state their own offset.
 OWN_OFFSETS = timezone(timedelta(0), "own offsets")
-YEAR_CODE, MONTH_CODE = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
+YEAR_CODE, MONTH_CODE = r"(18|19|20)\d\d", "(0[1-9]|1[0-2])"
 DAY_CODE = f"{YEAR_CODE}{MONTH_CODE}(0[1-9]|[12][0-9]|3[01])"
 # Dates written as whole numbers, and the arguments of pd.to_datetime that read each.
 DATE_CODES = {
@@ -33,6 +36,9 @@ DATE_CODES = {
     DAY_CODE + "[0-2][0-9][0-5][0-9]": "text, format='%Y%m%d%H%M'",
     DAY_CODE + "[0-2][0-9]([0-5][0-9]){2}": "text, format='%Y%m%d%H%M%S'",
 }
+# Codes that could as well be counts, and how to write each with its leading zeros.
+AMBIGUOUS_CODES = {"%y%m": "{:04.0f}", "%y%m%d": "{:06.0f}", "%Y.%m": "{:.2f}"}
+AMBIGUOUS_CODES |= dict.fromkeys(["%d%m%Y", "%m%d%Y"], "{:08.0f}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +51,7 @@ class Instants:
     kind : "dates", "durations" or "numbers".
     zone : the dates' time zone.
     frequency : the index's own frequency.
+    span : that of pandas' periods, where the points are their starts.
     """
 
     universal: Floats
@@ -52,6 +59,7 @@ class Instants:
     kind: str
     zone: Any = None
     frequency: Any = None
+    span: Any = None
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, universal=self.universal[rows], local=self.local[rows])
@@ -60,6 +68,12 @@ class Instants:
 def month_numbers(clock: Floats) -> Ints:
     """Return the month of each time, counted from January 1970."""
     return np.asarray(as_datetimes(clock).astype("M8[M]").view(np.int64))
+
+
+def period_starts(clock: Floats, frequency: Any) -> Floats:
+    """Return the start of the pandas period in which each time falls."""
+    periods = pd.DatetimeIndex(as_datetimes(clock)).to_period(frequency)
+    return microseconds(periods.to_timestamp())
 
 
 def as_datetimes(values: Floats) -> Any:
@@ -86,24 +100,48 @@ def refuse_date_codes(instants: Instants, name: str, *, if_years: bool = False) 
 
     With ``if_years``, as for what may be row numbers, only if they span several years.
     """
-    values = instants.local
-    if instants.kind != "numbers" or not (values > 19_000).any():
+    if instants.kind != "numbers" or not (instants.local > 100).any():
         return
-    values = np.unique(values[~np.isnan(values)])
-    if (values % 1).any() or values[-1] > 1e14:
-        return
+    values = np.unique(instants.local[~np.isnan(instants.local)])
+    if call := _plain_code(values, if_years) or _ambiguous_code(values[:1000]):
+        raise ValueError(
+            f"{name} holds dates written as numbers, such as {values[0]:.14g}, which "
+            f"would be read as distances. Convert them: {call}. If they do count "
+            "periods, subtract the first."
+        )
+
+
+def _plain_code(values: Floats, if_years: bool) -> str | None:
+    """Return the call that reads sorted codes which begin with the whole year."""
+    if (values % 1).any() or not 1e4 < values[-1] < 1e14:
+        return None
     text = pd.Index(values[:: 1 + len(values) // 1000].astype(np.int64)).astype(str)
     # Five or seven digits within one year are as likely to count days.
     if text[0][:4] == text[-1][:4] and (if_years or len(text[0]) % 2):
-        return
+        return None
     for pattern, arguments in DATE_CODES.items():
         if text.str.fullmatch(pattern).all():
-            raise ValueError(
-                f"{name} holds dates written as numbers, such as {text[0]}, which "
-                "would be read as distances. Convert them: text = column.astype(int)"
-                f".astype(str); column = pd.to_datetime({arguments}). If they do count "
-                "periods, subtract the first."
-            )
+            convert = f"column = pd.to_datetime({arguments})"
+            return f"text = column.astype(int).astype(str); {convert}"
+    return None
+
+
+def _ambiguous_code(values: Floats) -> str | None:
+    """Return the call that reads sorted codes, if as dates they are far more even."""
+
+    def unevenness(times: Floats) -> float:
+        steps = np.diff(np.unique(times))
+        return float(steps.max() / steps.min()) if len(steps) > 10 else np.nan
+
+    if not (as_numbers := unevenness(values)) > 2 or values[-1] > 1e8:
+        return None
+    for code, digits in AMBIGUOUS_CODES.items():
+        text = pd.Index(values).map(digits.format)
+        dates = pd.to_datetime(text, format=code, errors="coerce")
+        if not dates.hasnans and unevenness(microseconds(dates)) < as_numbers / 2:
+            convert = f"column = pd.to_datetime(text, format={code!r})"
+            return f"text = column.map({digits!r}.format); {convert}"
+    return None
 
 
 def read_dates(labels: pd.Index, zone: Any = None) -> Instants | None:
@@ -124,10 +162,12 @@ def read_dates(labels: pd.Index, zone: Any = None) -> Instants | None:
         elapsed = microseconds(pd.Timestamp(0).as_unit("us") + pd.to_timedelta(labels))
         return Instants(elapsed, elapsed, "durations")
     if inferred == "period":
-        labels = pd.PeriodIndex(labels).to_timestamp()
-    elif inferred.startswith("date") or inferred == "string":
+        periods = pd.PeriodIndex(labels)
+        starts = microseconds(periods.to_timestamp())
+        return Instants(starts, starts, "dates", span=periods.freq)
+    if inferred.startswith("date") or inferred == "string":
         return _read_text(labels, zone)
-    elif kind != "M":
+    if kind != "M":
         return None
     if isinstance(labels.array, pd.arrays.ArrowExtensionArray):
         # pandas itself would go through one object a row.
@@ -145,12 +185,19 @@ def _read_text(labels: pd.Index, zone: Any) -> Instants | None:
     """Read ISO text, and Python's dates through it, since their offsets may differ."""
     codes, distinct = labels.factorize()
     text: Any = pd.Index(distinct).astype(str).str.strip()
+    if len(text) and text[:100].str.fullmatch(QUARTER).all():
+        with suppress(ValueError):
+            return read_dates(pd.PeriodIndex(labels, freq="Q"))
     if not np.sum(text[:100].str.match(ISO_DATE)) > len(text[:100]) / 2:
         return None
     plain = text.str.replace(UTC_OFFSET, r"\1", regex=True)
 
     def parse(part: pd.Index) -> Any:
         dates = pd.to_datetime(part, format="ISO8601", utc=True, errors="coerce")
+        if dates.hasnans and (is_end := part.str.contains(END_OF_DAY)).any():
+            return parse(part.str.replace(END_OF_DAY, " 00:00", regex=True)) + (
+                pd.to_timedelta(is_end[codes].astype(int), "D")
+            )
         return dates.take(codes, fill_value=np.nan)
 
     local = parse(plain)

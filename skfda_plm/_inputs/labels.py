@@ -1,5 +1,6 @@
 """Rows are paired by position, so labels that say otherwise are refused."""
 
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from .._core.typing import Bools
 from .instants import DAY, read_dates
-from .messages import first_rows, shown
+from .messages import first_few, first_rows, shown
 
 
 def labels_of(data: Any) -> pd.Index | None:
@@ -37,25 +38,44 @@ def levels(index: pd.Index) -> list[pd.Index]:
 
 
 def typed_like(labels: pd.Index, known: pd.Index) -> pd.Index:
-    """Replace each label that spells a known one, as "7" does 7, by that one."""
+    """Replace each label that spells a known one, as "7" does 7, by that one.
+
+    Text that differs from known text in spelling alone may be a slip or a new label,
+    and is refused.
+    """
     parts = []
     for new, old in zip(levels(labels), levels(known), strict=True):
-        distinct, old = (
-            pd.Index(part.dropna().unique().tolist()) for part in (new, old)
-        )
-        if distinct.inferred_type != old.inferred_type:
-            spelt = {_spelling(label): label for label in old}
-            new = new.map({x: spelt.get(_spelling(x), x) for x in distinct})
+        seen = old.dropna().unique().tolist()
+        exact, distinct = set(map(repr, seen)), new.dropna().unique().tolist()
+        others = [x for x in distinct if repr(x) not in exact]
+        spelt = {_spelling(label): label for label in seen} if others else {}
+        matches = {x: spelt[_spelling(x)] for x in others if _spelling(x) in spelt}
+        if len(spelt) < len(seen):  # Training itself told "1.1" from "1.10".
+            matches = {x: str(x) for x in matches if repr(str(x)) in exact}
+        texts = {x: y for x, y in matches.items() if type(x) is type(y) is str}
+        matches = {x: y for x, y in matches.items() if x not in texts}
+        if slips := [x for x in texts if texts[x] not in distinct]:
+            fitted = first_few(texts[x] for x in slips)
+            raise ValueError(
+                f"The labels {first_few(slips)} were {fitted} in fit. Spell them alike "
+                "or, if they are new ones, rename them."
+            )
+        if matches:
+            new = new.map({x: matches.get(x, x) for x in distinct})
         parts.append(new)
     return pd.MultiIndex.from_arrays(parts) if len(parts) > 1 else parts[0]
 
 
 def _spelling(label: Any) -> Decimal | str:
-    text = str(label).removesuffix(" 00:00:00")
-    try:
-        return Decimal(text)
-    except InvalidOperation:
-        return text
+    """Return what a label shares with its other forms, such as "007", 7 and 7.0."""
+    if isinstance(label, bytes):
+        label = label.decode(errors="replace")
+    text = str(int(label) if isinstance(label, bool) else label)
+    text = text.strip().casefold().removesuffix(" 00:00:00")
+    with suppress(InvalidOperation):
+        if (number := Decimal(text)).is_finite():
+            return number
+    return text
 
 
 def check_same_labels(

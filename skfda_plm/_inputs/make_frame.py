@@ -1,6 +1,5 @@
 """Curves and covariates in one DataFrame."""
 
-import datetime
 from collections.abc import Mapping
 from mmap import mmap
 from typing import Any
@@ -17,6 +16,8 @@ from .curves import check_kind, gather_curves, unmasked
 from .frame import CURVE, covariate_table
 from .labels import check_same_labels, detail, labels_of
 from .messages import first_few
+
+TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 
 
 def make_frame(curves: Any, covariates: Any = None) -> pd.DataFrame:
@@ -138,8 +139,9 @@ def _read_grid(labels: pd.Index, name: str) -> tuple[Floats, str | None]:
     """Return column labels as numbers, and what they measure."""
     argument = None if labels.name is None else str(labels.name)
     points = pd.Index(labels.tolist(), tupleize_cols=False)
-    if len(points) and all(isinstance(point, datetime.time) for point in points):
-        points = pd.to_timedelta(points.astype(str))
+    if len(points) and points.astype(str).str.fullmatch(TIME_OF_DAY).all():
+        clock = points.astype(str).str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
+        points = pd.to_timedelta(clock)
     if points.dtype.kind == "m":
         hours = np.asarray(points / pd.Timedelta(hours=1))
         return hours, f"{argument or 'time'} (hours)"

@@ -226,7 +226,8 @@ class Timeline(Arrangement, Cached):
             raise ValueError(
                 f"The date is missing in {first_rows(missing, new.index)}."
             )
-        return new
+        assert self.calendar is not None
+        return replace(new, instants=self.calendar.relabelled(new.instants))
 
     def _group_numbers(self, new: Structure) -> tuple[Ints, pd.Index | None]:
         """Return new rows' groups as numbered in training, and all groups' labels."""

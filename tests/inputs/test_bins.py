@@ -59,7 +59,7 @@ def test_jitter_about_any_offset_changes_nothing(minute, share):
 def test_the_message_moves_stamps_from_the_end_of_their_hour():
     text = [f"2024-01-0{day} {hour:02}:00" for day in (1, 2) for hour in range(1, 25)]
     table = pd.DataFrame({"time": text, "x": np.arange(48.0)})
-    with pytest.raises(ValueError, match=r"24:00 in 2 rows \(23, 47\)") as caught:
+    with pytest.raises(ValueError, match="24:00 in 2 rows") as caught:
         curves_by_period(table, "day")
     line = re.search(r"(pd\.to_datetime.*)\.$", str(caught.value))[1]
     table["time"] = eval(line, {"pd": pd, "text": table["time"]})
@@ -79,16 +79,16 @@ def test_the_last_working_days_give_the_lags_of_the_whole_table(lags, week):
         assert_allclose(model.predict(last), model.predict(frame.loc[last.index]))
 
 
-@pytest.mark.parametrize("visit", [0, 2, 5])
-def test_a_visit_that_all_new_subjects_lack_is_missing(visit):
+@pytest.mark.parametrize("visits", [[0], [2], [5], [1, 2, 3, 4, 5]])
+def test_visits_that_all_new_subjects_lack_are_missing(visits):
     subject, month = np.divmod(np.arange(360), 6)
     kg = RNG.normal(size=(60, 6)).cumsum(axis=1)
     table = pd.DataFrame({"id": subject, "month": month, "kg": kg.ravel()})
     frame = curves_by_group(table, "id", "month")
     model = Model().fit(frame, kg.sum(axis=1) + RNG.normal(size=60))
-    lacking = table[(subject >= 5) | (month != visit)]
+    lacking = table[(subject >= 5) | ~np.isin(month, visits)]
     assert_allclose(
-        model.predict(curves_by_group(lacking[:25], "id", "month")),
+        model.predict(curves_by_group(lacking.query("id < 5"), "id", "month")),
         model.predict(curves_by_group(lacking, "id", "month"))[:5],
     )
 
@@ -108,3 +108,36 @@ def test_a_table_is_copied_and_a_memory_map_is_not(tmp_path):
     mapped = np.memmap(tmp_path / "curves", float, "w+", shape=(4, 3))
     frame = make_frame(pd.DataFrame(mapped, copy=False))
     assert np.shares_memory(values(frame["curve"].array), mapped)
+
+
+@pytest.mark.parametrize("alias", ["W", "W-FRI", "M", "Q"])
+def test_periods_are_cut_into_periods(alias):
+    table = noise(pd.period_range("2023-01-03", periods=200, freq="D"))
+    frame, expected = curves_by_period(table, alias), table["x"].resample(alias).sum()
+    assert frame.index.equals(expected.index)
+    assert_allclose(np.nansum(values(frame["x"].array), axis=1), expected)
+
+
+def test_an_alias_counts_durations_from_the_first_and_a_name_from_zero():
+    table = noise(pd.timedelta_range("5h", periods=100, freq="h"))
+    assert list(curves_by_period(table, "D").index) == list(table.resample("D").groups)
+    assert curves_by_period(table, "day").index[0] == pd.Timedelta(0)
+
+
+@pytest.mark.parametrize("seconds", [90, 150, 240])
+def test_steps_of_any_usual_length_are_found(seconds):
+    size = 86_400 // seconds
+    offsets = seconds * np.arange(2 * size) + RNG.uniform(28, 32, 2 * size)
+    table = noise(pd.Timestamp("2024") + pd.to_timedelta(offsets, "s"))
+    found = values(curves_by_period(table, "day")["x"].array)
+    assert_array_equal(found, table["x"].to_numpy().reshape(2, size))
+
+
+def test_24_00_ends_the_day():
+    hours = [f"{hour:02}:00" for hour in range(1, 25)]
+    table = noise([f"2024-01-0{day} {hour}" for day in (1, 2) for hour in hours])
+    clean = table.set_axis(pd.date_range("2024-01-01 01:00", periods=48, freq="h"))
+    found, expected = (values(curves_by_lag(t, 3)["x"].array) for t in (table, clean))
+    assert_array_equal(found, expected)
+    wide = make_frame(pd.DataFrame(np.eye(24), columns=hours))
+    assert_array_equal(wide["curve"].array.grid_points[0], range(1, 25))

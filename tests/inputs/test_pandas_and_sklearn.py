@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skfda import FDataGrid, FDataIrregular
 from skfda.representation.basis import FourierBasis
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingRegressor, StackingRegressor
 from sklearn.model_selection import permutation_test_score
@@ -44,6 +45,8 @@ def levels(column):
         lambda f: f.reindex([0, 9, 1]).ffill(),
         lambda f: f.replace(-999, np.nan),
         lambda f: f.replace({-999: 0, "n/a": 0}),
+        lambda f: f.replace("n/a", "", regex=True),
+        lambda f: f.assign(z=f["z"].mask(f["z"] < 0)).interpolate(),
         lambda f: f.drop_duplicates(),
         lambda f: f[["curve"]].drop_duplicates(keep="last"),
         lambda f: f.where(f["z"] > 0),
@@ -58,6 +61,12 @@ def test_a_curve_column_moves_as_a_column_of_numbers_does(curves, change):
     assert_allclose(levels(found["curve"]), expected["curve"])
     assert found.drop(columns="curve").equals(expected.drop(columns="curve"))
     assert_allclose(levels(frame["curve"]), LEVELS)
+
+
+def test_diff_subtracts_the_curve_of_the_row_before():
+    readings = np.random.default_rng(0).normal(size=(5, 6))
+    found = make_frame(FDataGrid(readings)).diff(2).dropna()["curve"].array
+    assert_allclose(values(found), readings[2:] - readings[:-2])
 
 
 def test_replace_says_that_it_leaves_the_readings():
@@ -105,7 +114,8 @@ def test_arrow_text_labels_levels_groups_and_classes():
 
 def test_steps_that_turn_the_frame_into_an_array_work():
     data = simulate(60)
-    frame, y = data.frame, data.target
+    frame = data.frame.assign(kind=pd.Categorical(["a", "b", "c"] * 20))
+    y = data.target
     expected = Model(2).fit(frame, y).predict(frame)
     scaled = make_column_transformer(
         (StandardScaler(), ["x0"]), remainder="passthrough"
@@ -118,6 +128,11 @@ def test_steps_that_turn_the_frame_into_an_array_work():
     stack = StackingRegressor([("a", Model(1))], Model(2), cv=2, passthrough=True)
     assert stack.fit(frame, y).final_estimator_.n_components_ == 2
     assert_allclose(stack.predict(frame), expected, atol=0.5 * y.std())
+    grouped = make_pipeline(scaled, Model(2, groups="kind"))
+    with pytest.raises(ValueError, match=r"into an array.*set_output"):
+        grouped.fit(frame, y)
+    with pytest.raises(TypeError, match="a step before this one dropped the curves"):
+        make_pipeline(clone(scaled).set_params(remainder="drop"), Model()).fit(frame, y)
 
 
 def test_a_permuted_series_is_refused_with_the_remedy():

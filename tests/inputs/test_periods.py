@@ -52,6 +52,27 @@ def test_a_rows_phase_is_that_of_its_period(freq, cycle, length):
     assert_allclose(found[0][:, 0], y[60:], atol=0.5)
 
 
+@pytest.mark.parametrize(
+    ("freq", "label", "cycle", "length"),
+    [
+        ("W-FRI", lambda dates: dates.to_period("W-FRI"), 4, 4),
+        ("W-WED", lambda dates: dates.to_period("W"), 4, 4),
+        ("QS-MAR", lambda dates: dates.to_period("Q"), "year", 4),
+        ("QE", lambda dates: dates.to_period("Q").astype(str), "year", 4),
+        ("h", lambda dates: dates.to_period("h"), 6, 6),
+        ("B", lambda dates: dates + pd.Timedelta("4h"), "week", 5),
+    ],
+)
+def test_a_period_stands_for_any_moment_in_it(freq, label, cycle, length):
+    dates = pd.date_range("2000-01-01 10:30", periods=72, freq=freq)
+    frame, y = seasonal_rows(dates, length)
+    both = frame, frame.set_axis(label(dates))
+    for fitted, other in (both, both[::-1]):
+        model = Model(seasonal=cycle, trend=True).fit(fitted[:60], y[:60])
+        assert_allclose(model.forecast(other[60:]), model.forecast(fitted[60:]))
+        assert_allclose(model.predict(other[60:]), y[60:], atol=0.5)
+
+
 @pytest.mark.parametrize(("freq", "days"), [("M", 28), ("Q", 89)])
 @pytest.mark.parametrize("n_sites", [1, 3])
 def test_rows_may_fall_on_any_day_of_their_period(freq, days, n_sites):
@@ -107,6 +128,21 @@ def test_dates_written_as_numbers_are_refused_with_the_call(freq, code):
     assert list(names["column"]) == list(dates)
 
 
+@pytest.mark.parametrize(
+    ("freq", "code"),
+    [("MS", "%y%m"), ("MS", "%Y.%m"), ("D", "%y%m%d"), ("D", "%d%m%Y")],
+)
+def test_codes_that_could_be_counts_are_known_by_their_jumps(freq, code):
+    dates = pd.date_range("2008-12-01", periods=60, freq=freq)
+    frame = pd.DataFrame({"x": RNG.normal(size=60)})
+    frame["t"] = dates.strftime(code).astype(float)
+    with pytest.raises(ValueError, match="written as numbers") as caught:
+        Model(time="t").fit(frame, frame["x"])
+    names = {"pd": pd, "column": frame["t"]}
+    exec(re.search(r"them: (.*)\. If", str(caught.value))[1], names)
+    assert list(names["column"]) == list(dates)
+
+
 @pytest.mark.parametrize("first", [1990, 19_700, 20_241, 1_700_000_000])
 def test_counts_of_years_days_and_seconds_are_no_codes(first):
     frame = pd.DataFrame({"x": RNG.normal(size=30), "t": first + np.arange(30)})
@@ -146,6 +182,20 @@ def test_sites_are_matched_however_they_are_typed(fitted, new, groups):
     model = Model(time="t", groups=groups).fit(own[past], y[past])
     for method in (model.forecast, model.predict_interval):
         assert_allclose(method(other[~past]), method(own[~past]))
+
+
+@pytest.mark.parametrize("slip", [str.upper, "{} ".format, lambda s: s.lstrip("0")])
+def test_a_site_in_another_spelling_is_refused(slip):
+    sites, t = np.repeat(["a", "07"], 20), np.tile(range(20), 2)
+    frame = pd.DataFrame({"x": RNG.normal(size=40), "site": sites, "t": t})
+    model = Model(time="t", groups="site").fit(frame, RNG.normal(size=40))
+    new = frame[::20].assign(t=20)
+    slipped = new.assign(site=new["site"].map(slip))
+    with pytest.raises(ValueError, match="Spell them alike"):
+        model.forecast(slipped)
+    # Beside the label that it resembles, it can only be a new one.
+    both = model.forecast(pd.concat([new, slipped]).drop_duplicates(ignore_index=True))
+    assert_allclose(both["mean"][:2], model.forecast(new)["mean"])
 
 
 def test_one_undated_row_a_group_is_named_as_the_cause():

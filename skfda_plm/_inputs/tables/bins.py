@@ -50,12 +50,14 @@ class Bins:
     origin : the start of one of them.
     is_local : whether they follow the local clock, or go on through a change of it.
     by_end : whether each is labelled by its last day, and not by its start.
+    alias : pandas' name for them, if they were asked for by that.
     """
 
     length: float
     origin: float
     is_local: bool = True
     by_end: bool = False
+    alias: Any = None
 
     @property
     def name(self) -> str:
@@ -120,6 +122,9 @@ class Bins:
             starts = starts.tz_localize("UTC").tz_convert(zone)
         if isinstance(stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
             starts = starts.as_unit(stamps.unit)
+        elif isinstance(stamps, pd.PeriodIndex) and self.alias:
+            with suppress(ValueError):  # Such as "MS", which names no periods.
+                starts = starts.to_period(self.alias)
         return readings.labels(series, starts.rename(stamps.name))
 
     @property
@@ -135,19 +140,22 @@ def read_bins(period: Any, readings: LongTable) -> Bins:
             "The table has no time stamps. Convert its times with pd.to_datetime or "
             "pd.to_timedelta; for numbered periods use curves_by_group."
         )
+    alias = None if str(period) in NAMES else period
     if length := NAMES.get(LETTERS.get(str(period), str(period))):
         origin = MONDAY if kind == "dates" and length == 7 * DAY else 0
-        return Bins(length, origin, is_local=length > HOUR)
+        return Bins(length, origin, is_local=length > HOUR, alias=alias)
     offset, length, by_end = _read_alias(period)
+    first = readings.instants.local.min()
     if kind == "durations":
-        return Bins(length, 0)
-    first = readings.instants.local.min() // DAY * DAY
+        return Bins(length, first)
+    first -= first % DAY
     if offset is None:
-        return Bins(length, first, is_local=False)
+        return Bins(length, first, is_local=False, alias=alias)
     # pandas' bins depend on the first day alone.
     day = pd.DatetimeIndex(as_datetimes(np.array([first])))
     label = pd.Series(0, day).resample(offset).size().index[:1]
-    return Bins(length, float(microseconds(label)[0]) + by_end * DAY, by_end=by_end)
+    origin = float(microseconds(label)[0]) + by_end * DAY
+    return Bins(length, origin, by_end=by_end, alias=alias)
 
 
 def _read_alias(period: Any) -> tuple[Any, float, bool]:

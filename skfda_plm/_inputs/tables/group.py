@@ -9,6 +9,7 @@ from skfda.representation import FData
 
 from ..._core.typing import Floats, Ints
 from ..covariates import to_numbers
+from ..instants import read_numbers, refuse_date_codes
 from ..messages import first_rows
 from .long_table import (
     as_names,
@@ -74,8 +75,6 @@ def curves_by_group(table: Any, group: Any, argument: Any) -> pd.DataFrame:
             "readings apart to group, or average them: "
             f"table.groupby({[*as_names(group), argument]}).mean()."
         )
-    if len(grid) < 2:
-        raise ValueError(f"{argument!r} takes one value only, which makes no curve.")
     curves = {
         name: _curves(values, rows, columns, np.asarray(grid), len(index), label)
         for name, values in readings.items()
@@ -94,7 +93,9 @@ def _read_argument(places: pd.Index, group: Any) -> tuple[Floats, str]:
             f"table.groupby({group!r})[{name!r}].transform('min'), or since another "
             "event."
         )
-    return to_numbers(pd.Series(places), f"Column {name!r}"), str(name)
+    points = to_numbers(pd.Series(places), f"Column {name!r}")
+    refuse_date_codes(read_numbers(pd.Index(points)), repr(name), if_years=True)
+    return points, str(name)
 
 
 def _curves(

@@ -134,15 +134,7 @@ def read_readings(table: Any, time: Any, groups: Any) -> LongTable:
             and _is_text(column)
             and (stamps.has_duplicates or column.nunique() == 1)
         ]
-    unread = np.isnan(instants.universal)
-    if unread.any() and stamps[unread].astype(str).str.contains("[ T]24:00").any():
-        raise ValueError(
-            f"The time is 24:00 in {first_rows(unread, frame.index)}, so the stamps "
-            "mark the end of each step. Move them to its start; for hourly steps: "
-            "pd.to_datetime(text.str[:10]) + pd.to_timedelta(text.str[11:16] + ':00') "
-            "- pd.Timedelta('1h')."
-        )
-    check_key(unread, stamps.name, frame)
+    check_key(np.isnan(instants.universal), stamps.name, frame)
     for key in series:
         check_key(key.isna(), key.name, frame)
     values = read_values(frame, [stamps, *series])

@@ -11,7 +11,16 @@ from skfda import FDataGrid
 
 from ..._core.typing import Floats, Ints
 from ..calendar import TOLERANCE
-from ..instants import DAY, HOUR, LENGTHS, MINUTE, MONTH, SECOND, month_numbers
+from ..instants import (
+    DAY,
+    END_OF_DAY,
+    HOUR,
+    LENGTHS,
+    MINUTE,
+    MONTH,
+    SECOND,
+    month_numbers,
+)
 from ..labels import levels
 from ..messages import counted, first_few, first_rows
 from .bins import Bins, read_bins
@@ -22,7 +31,9 @@ EARLY = 0.07
 # The steps at which instruments are set to read.
 USUAL_STEPS = np.r_[
     np.outer([1e2, 1e3, 1e4, 1e5], [1, 2, 5]).ravel(),
-    np.outer([SECOND, MINUTE], [1, 2, 3, 5, 6, 10, 12, 15, 20, 30]).ravel(),
+    np.outer(
+        [SECOND, MINUTE], [1, 1.5, 2, 2.5, 3, 4, 5, 6, 10, 12, 15, 20, 30]
+    ).ravel(),
     HOUR * np.array([0.75, 1, 1.5, 2, 3, 4, 6, 8, 12]),
     DAY * np.array([1, 2, 3, 5, 7, 10, 14]),
     MONTH,
@@ -73,6 +84,7 @@ def curves_by_period(
     """
     readings = read_readings(table, time, groups)
     periods = read_bins(period, readings)
+    _refuse_stamps_at_ends(readings)
     cells = _place(readings, periods)
     step = _step_to_round_to(cells, readings, periods)
     if step:
@@ -99,6 +111,20 @@ def curves_by_period(
     numbers = last.to_numpy()
     _warn_of_gaps(series, numbers, periods, readings)
     return assemble(curves, periods.labels(series, numbers, readings))
+
+
+def _refuse_stamps_at_ends(readings: LongTable) -> None:
+    """Refuse "24:00", which belongs to the day that it ends and not to the next."""
+    if readings.stamps.inferred_type != "string":
+        return
+    midnights = readings.stamps[readings.instants.local % DAY == 0]
+    if (is_end := np.asarray(midnights.str.contains(END_OF_DAY))).any():
+        raise ValueError(
+            f"The time is 24:00 in {first_rows(is_end, midnights)}, so the stamps "
+            "mark the end of each step. Move them to its start; for hourly steps: "
+            "pd.to_datetime(text.str[:10]) + pd.to_timedelta(text.str[11:16] + ':00') "
+            "- pd.Timedelta('1h')."
+        )
 
 
 class _Cells(NamedTuple):
