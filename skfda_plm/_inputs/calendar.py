@@ -256,8 +256,8 @@ def _candidates(blank: Calendar) -> Iterator[Calendar]:
     if step >= 28 * DAY and not is_fixed:
         yield from _month_candidates(blank)
     blank = replace(blank, closed=_closed_weekdays(dates))
-    # A week may be labelled by its Monday, its last working day or its Sunday.
-    if step >= 7 * DAY and set(_weekdays(dates).tolist()) in ({0}, {4}, {6}):
+    # pandas labels a week by its Sunday, and a weekly period begins on Monday.
+    if step >= 7 * DAY and set(_weekdays(dates).tolist()) in ({0}, {6}):
         yield replace(blank, unit="W")
     if step > DAY / 2 and not (is_fixed and step % DAY):
         yield replace(blank, unit="D")
