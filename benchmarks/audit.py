@@ -9,7 +9,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.stats import gmean
+from scipy.special import expit
+from scipy.stats import binom, gmean, norm
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.metrics import log_loss, r2_score
 
@@ -87,17 +88,62 @@ def count(design):
     }
 
 
-STUDIES = {"number": number, "class": classes, "count": count}
-WORST = {"number": "ratio", "class": "excess", "count": "largest"}
+def outliers(design):
+    """Move 3% of y by 5 to 50 of its standard deviations, and fit Student's t."""
+    rng, y = np.random.default_rng(len(design.y)), design.y.copy()
+    wrong = rng.choice(len(y), round(0.03 * len(y)), replace=False)
+    sizes = np.exp(rng.uniform(np.log(5), np.log(50), len(wrong)))
+    y[wrong] += y.std() * sizes * rng.choice([-1, 1], len(wrong))
+    models = [
+        Regression(family=family, **design.arguments).fit(design.X, response)
+        for family, response in [
+            ("gaussian", design.y),
+            ("student", design.y),
+            ("student", y),
+        ]
+    ]
+    plain, clean, dirty = (
+        rmse(m.predict(design.X_test) - design.y_test) for m in models
+    )
+    found = {"cost if normal": clean / plain, "cost of outliers": dirty / plain}
+    return inference_measures(models[-1], design) | found
+
+
+def shares(design):
+    """Fit successes out of 1 to 30 trials, and the same trials as rows of classes."""
+    rng, X = np.random.default_rng(len(design.y)), design.X
+    trials = rng.integers(1, rng.integers(3, 31), len(X))
+    successes = binom.ppf(norm.cdf(design.errors), trials, expit(design.predictor))
+    model = Regression(family="binomial", **design.arguments)
+    model.fit(X, successes / trials, sample_weight=trials)
+    row = np.repeat(np.arange(len(X)), trials)
+    is_success = np.arange(len(row)) - (trials.cumsum() - trials)[row] < successes[row]
+    expanded = Classifier(time=None).fit(X.iloc[row].reset_index(drop=True), is_success)
+    own, theirs = (
+        rmse(m.functional_coef_.data_matrix.ravel() - design.gamma)
+        for m in (model, expanded)
+    )
+    return inference_measures(model, design) | {"γ over expanded rows": own / theirs}
+
+
+# Each study, the response that it draws, and the measure that picks its worst cases.
+STUDIES = {
+    "number": (number, "number", "ratio"),
+    "class": (classes, "class", "excess"),
+    "count": (count, "count", "largest"),
+    "outliers": (outliers, "number", "cost of outliers"),
+    "shares": (shares, "class", "γ over expanded rows"),
+}
 
 
 def run(response, seed, number, **traits):
     """Return one design's traits and measures, or why it was refused."""
-    design = draw_design(np.random.default_rng([seed, number]), response, **traits)
+    study, drawn, _ = STUDIES[response]
+    design = draw_design(np.random.default_rng([seed, number]), drawn, **traits)
     row = {"number": number, **design.traits}
     try:
         with warnings.catch_warnings(action="ignore"):
-            return row | STUDIES[response](design)
+            return row | study(design)
     except ValueError as error:
         return row | {"refused": str(error)[:70]}
 
@@ -130,6 +176,8 @@ def measures(table):
     if "largest" in table:
         found["largest prediction"] = table["largest"].max()
         found["log error"] = gmean(table["log error"])
+    for name in table.filter(regex="^cost|^γ over"):
+        found[name] = gmean(table[name])
     return pd.Series(found)
 
 
@@ -138,9 +186,9 @@ def report(response, table, by=("rows",)):
         show("Refused", table["refused"].value_counts().to_frame())
         table = table[table.pop("refused").isna()]
     parts = [measures(table).to_frame("all").T]
-    parts += [table.groupby(table[name].array).apply(measures) for name in by]
+    parts += [table.groupby(table[name].to_numpy()).apply(measures) for name in by]
     show(f"Response: {response}", pd.concat(parts))
-    worst, table = WORST[response], table.set_index("number")
+    worst, table = STUDIES[response][2], table.set_index("number")
     show("Quantiles", table[[worst, "band"]].quantile([0, 0.05, 0.5, 0.95, 0.99, 1]))
     show("The ten worst", table.nlargest(10, worst)[[*TRAITS[1:], worst]])
 

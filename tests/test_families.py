@@ -4,12 +4,15 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from skfda import FDataGrid
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
+from statsmodels.miscmodels.tmodel import TLinearModel
 
 from skfda_plm import PartiallyLinearFunctionalClassifier as Classifier
+from skfda_plm import make_frame
 from tests.helpers import ArraysAsCurves, Model, dense_design, simulate, values
 
 DATA = simulate(300, coef=[0.5, -0.3])
@@ -143,7 +146,8 @@ def test_searches_scorers_and_calibration():
         (Model(family="poisson"), np.r_[-1, [1] * 299], r"negative in 1 row \(0\)"),
         (Model(family="poisson"), np.zeros(300), "zero in every row"),
         (Model(family="gamma"), RESPONSES["poisson"], "above zero"),
-        (Model(family="binomial"), RESPONSES["binomial"], "family must"),
+        (Model(family="beta"), RESPONSES["binomial"], "family must"),
+        (Model(family="binomial"), RESPONSES["poisson"], "successes / trials"),
         (Model(family="gamma", error_order="auto"), RESPONSES["gamma"], "error_order"),
         (Classifier(error_order=(1, 0)), RESPONSES["binomial"], "error_order cannot"),
         (
@@ -174,3 +178,82 @@ class OnArrays(ArraysAsCurves, Classifier):
 @parametrize_with_checks([OnArrays()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_shares_of_trials_are_statsmodels_binomial_glm():
+    rng = np.random.default_rng(3)
+    trials = rng.integers(1, 40, 300)
+    successes = rng.binomial(trials, expit(PREDICTOR + 0.5 * DATA.errors))
+    model = Model(3, family="binomial", time=None)
+    model.fit(DATA.frame, successes / trials, sample_weight=trials)
+    counts = np.column_stack([successes, trials - successes])
+    theirs = sm.GLM(counts, dense_design(model, DATA), THEIRS["binomial"]).fit(
+        tol=1e-13
+    )
+    dispersion = theirs.pearson_chi2 / theirs.df_resid
+    table = model.inference("classical").table
+    assert dispersion > 1.5
+    assert_allclose(table["coef"], theirs.params[:3], atol=1e-7)
+    assert_allclose(table["std_err"], theirs.bse[:3] * dispersion**0.5, rtol=1e-6)
+    limits = model.predict_interval(DATA.frame, sample_weight=trials)
+    assert 0.92 < (successes / trials <= limits["upper"] + 1e-9).mean() < 0.995
+    assert_allclose(limits["upper"] * trials, (limits["upper"] * trials).round())
+
+
+def test_students_fit_maximises_the_t_likelihood():
+    y = PREDICTOR + np.random.default_rng(4).standard_t(2, 300)
+    model = Model(2, family="student", time=None).fit(DATA.frame, y)
+    theirs = TLinearModel(y, dense_design(model, DATA)).fit(method="bfgs", disp=False)
+    table = model.inference().table
+    assert_allclose(table["coef"], theirs.params[:3], atol=0.1 * theirs.bse[1])
+    assert_allclose(table["std_err"], theirs.bse[:3], rtol=0.25)
+    assert_allclose(model._fit.family.df, theirs.params[-2], rtol=0.15)
+    assert_allclose(model.residuals_, y - model.predict(DATA.frame), atol=1e-9)
+
+
+def test_gross_errors_hardly_move_students_fit():
+    typed = DATA.target.copy()
+    typed[::35] *= 100
+    clean = Model().fit(DATA.frame, DATA.target).predict(DATA.frame)
+    moved = {
+        family: np.std(
+            Model(family=family).fit(DATA.frame, typed).predict(DATA.frame) - clean
+        )
+        for family in ("student", "gaussian")
+    }
+    assert moved["student"] < 0.15 * DATA.errors.std() < moved["gaussian"] / 10
+
+
+@pytest.mark.parametrize("n_events", [1, 2, 5])
+def test_few_events_give_modest_predictions_and_no_false_findings(n_events):
+    rng, rejected = np.random.default_rng(n_events), []
+    for _ in range(6):
+        y = rng.permutation(300) < n_events
+        counts = Model(family="poisson").fit(DATA.frame, y * 1)
+        assert counts.predict(simulate(300, 1, coef=[0.5, -0.3]).frame).max() < 2
+        for model in counts, Classifier().fit(DATA.frame, y):
+            inference = model.inference()
+            rejected += [
+                *inference.table["p_value"][1:],
+                inference.curve_test().p_value,
+            ]
+    assert np.mean(np.array(rejected) < 0.05) < 0.12
+
+
+def test_classes_that_a_weak_peak_separates_get_confident_probabilities():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 200)
+    y = np.arange(260) % 2
+    bands = rng.normal(size=(260, 4)) @ np.cos(np.outer(np.arange(4), 3 * t))
+    peak = 0.05 * np.outer(y, np.exp(-(((t - 0.4) / 0.01) ** 2)))
+    curves = FDataGrid(bands + peak + 0.003 * rng.normal(size=bands.shape), t)
+    chances = Classifier().fit(curves[:40], y[:40]).predict_proba(curves[40:])
+    assert chances[np.arange(220), y[40:]].mean() > 0.9
+
+
+def test_curves_that_repeat_do_not_determine_their_subjects_covariate():
+    rng, subject = np.random.default_rng(0), np.arange(100) // 5
+    curves, age = FDataGrid(rng.normal(size=(20, 50))[subject]), rng.normal(size=20)
+    frame = make_frame(curves).assign(age=age[subject], subject=subject)
+    model = Model(groups="subject", time=None)
+    model.fit(frame, 3 * age[subject] + rng.normal(size=100))
+    assert_allclose(model.coef_, 3, atol=0.6)

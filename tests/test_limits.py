@@ -75,7 +75,7 @@ def test_impossible_requests_are_refused_at_once(data, change, parameters, messa
 def test_many_curves_are_not_copied(parameters, dtype, missing):
     rng = np.random.default_rng(0)
     points = rng.standard_normal((12_000, 800), dtype=dtype).cumsum(axis=1)
-    y = points[:, 400] + rng.normal(size=len(points))
+    y = points[:, 200:600] @ np.hanning(400) / 200 + rng.normal(size=len(points))
     points[:, 1:][rng.random((12_000, 799), dtype=np.float32) < missing] = np.nan
     curves, model = FDataGrid(points), Model(**parameters)
     model.fit(curves[:50], y[:50])  # Compiles.

@@ -12,6 +12,7 @@ from .design import Design
 from .errors.working import WorkingModel
 from .families import Family
 from .inference.covariance import Covariance
+from .inference.floor import floored
 from .inference.uncertainty import CovarianceType, coefficient_covariance, errors_of
 from .solvers.least_squares import LeastSquares
 from .tuning.choice import Choice
@@ -76,6 +77,7 @@ class Fit(Cached):
     calibration_errors : (n, r) D, weighted like the solution's rows, where estimating
         the model of incomplete curves adds DD' to the covariance of the errors.
     ignores_order : whether the rows were fitted as if they had no order.
+    trimmed : (n,) the response less the design's, where that holds pseudo-data.
     """
 
     design: Design
@@ -88,6 +90,7 @@ class Fit(Cached):
     settled: bool
     calibration_errors: Floats | None = None
     ignores_order: bool = False
+    trimmed: Floats | float = 0.0
 
     @property
     def predictor(self) -> Floats:
@@ -98,7 +101,7 @@ class Fit(Cached):
     def residuals(self) -> Floats:
         """The response less its fitted mean."""
         if self.family.is_linear:
-            return self.design.residuals(self.coef)
+            return self.design.residuals(self.coef) + self.trimmed
         return self.design.target - self.family.mean(self.predictor)
 
     @cached_property
@@ -108,7 +111,7 @@ class Fit(Cached):
 
     def covariance(self, cov_type: CovarianceType, contrasts: Floats) -> Covariance:
         """Return the mean squared error of ``contrasts @ solution.coef``."""
-        return coefficient_covariance(
+        covariance = coefficient_covariance(
             self.solution,
             cov_type,
             contrasts,
@@ -116,6 +119,10 @@ class Fit(Cached):
             self.calibration_errors,
             self.errors if cov_type == "auto" else None,
         )
+        if cov_type != "auto":
+            return covariance
+        least = self.family.least_dispersion(self.design, self.predictor)
+        return floored(covariance, self.solution, contrasts, least)
 
     @cached_property
     def intercept(self) -> float:

@@ -10,9 +10,10 @@ from .design import Design
 from .errors.arma import ArmaProcess
 from .errors.arma_fit import fit_arma
 from .errors.working import unordered
-from .families import Family
+from .families import Family, Student
 from .fit import Fit, FunctionFit
 from .method import MAX_ROUNDS, Method
+from .pseudo_data import fit_pseudo_data
 from .solvers.least_squares import (
     INDEPENDENT,
     LeastSquares,
@@ -29,6 +30,13 @@ from .typing import Ints
 
 
 def fit_model(offered: Design, method: Method) -> Fit:
+    """Return the fit of a design, with the functions' columns yet to be chosen."""
+    if isinstance(method.family, Student):
+        return fit_pseudo_data(offered, method, _fit_in_turns)
+    return _fit_in_turns(offered, method)
+
+
+def _fit_in_turns(offered: Design, method: Method) -> Fit:
     """Tune, model the errors and select, in turns until an earlier state comes back."""
     scad, searches = method.scad, method.searches
     is_tuned, screens = any(s.is_tuned for s in searches), _screens(offered, method)

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.diagnosis.rows import FittedRows
-from .._core.families import Family
+from .._core.families import GAUSSIAN, Family
+from .._core.families.base import weights_of
 from .._core.fit import Fit
 from .._core.inference.uncertainty import CovarianceType
 from .._core.method import MAX_ROUNDS, ErrorOrder, Method
@@ -130,8 +131,8 @@ class AdditiveModel(PredictiveModel):
                 return terms, terms.with_calibration(sample, fit)
 
         terms, fit = fit_terms(functions, columns)
-        residuals = _residuals(fit, terms, sample, target)
-        pulls = residuals if weights is None else residuals * weights
+        pulls = np.zeros(len(rows))
+        pulls[timeline.order] = (fit.residuals - fit.trimmed) * weights_of(fit.design)
         if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
             terms, fit = fit_terms(grown, [_all_columns(t, sample) for t in grown])
         self._warn_unless_converged(fit)
@@ -188,10 +189,10 @@ class AdditiveModel(PredictiveModel):
         check_number("tol", self.tol, above=0)
         family = self._family()
         for name in ("error_order", "measurement_error"):
-            if getattr(self, name) is not None and not family.is_linear:
+            if getattr(self, name) is not None and family != GAUSSIAN:
                 raise ValueError(
                     f"{name} cannot be used with a {family.name} response: GLS and the "
-                    "correction for measurement error need a linear model. Set "
+                    "correction for measurement error need least squares. Set "
                     f"{name}=None. The default inference allows for dependent rows."
                 )
         if self.measurement_error is not None and self.error_order is not None:

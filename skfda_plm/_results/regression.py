@@ -106,7 +106,7 @@ def summarise(
 ) -> Summary:
     """Return the report on the method, the kept covariates and the functions."""
     table, process, family = inference._shown_table(), fit.solution.process, fit.family
-    method = family.method
+    method = family.describe()
     if classes is not None:
         method += f"; coefficients are log odds of {first_few(classes.tolist()[1:])}"
     if not process.is_white:
@@ -133,7 +133,7 @@ def _goodness(fit: Fit, has_intercept: bool) -> dict[str, str]:
     design, family, weights = fit.design, fit.family, fit.design.sample_weight
     mean = np.average(design.target, weights=weights)
     if not family.is_linear:
-        flat = family.link(np.full(design.n_rows, mean))
+        flat = family.flat(design)
         left, total = (family.deviance(design, p) for p in (fit.predictor, flat))
         facts = {"Deviance explained": f"{1 - left / total if total > 0 else 1:.4f}"}
         if family.dispersion is None:
@@ -170,7 +170,7 @@ def _notes(fit: Fit, cov_type: str, curves: dict[str, FunctionEstimate]) -> list
         )
     if fit.solution.is_separated:
         notes.append(
-            "Some rows are predicted perfectly, so the likelihood has no maximum. A "
-            "weak prior keeps the coefficients finite, and the largest depend on it."
+            "Events are few, or some rows are predicted perfectly. A weak prior keeps "
+            "the coefficients finite, and the largest depend on it."
         )
     return notes

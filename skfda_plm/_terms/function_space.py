@@ -80,7 +80,8 @@ def function_space(fpca: AlignedFPCA, values: Matrix | None = None) -> FunctionS
         to_coef = np.asarray(np.linalg.pinv(coefficients(on_grid(basis)).T))
     components = to_coef @ coefficients(on_grid(like)).T
     priors = smoothness_priors(grid, to_coef, pieces)
-    priors = priors.beside(component_roots(components, fpca.explained_variance_))
+    variances = fpca.explained_variance_
+    priors = priors.beside(component_roots(components, variances, fpca.n_samples_))
     if holds_lags(like):
         priors = priors.beside(decaying_roots(grid, to_coef), len(priors.roots) / 3)
     return FunctionSpace(basis, projection, components, priors)

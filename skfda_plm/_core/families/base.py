@@ -28,6 +28,8 @@ class Family(ABC):
     is_linear : whether least squares needs no reweighting.
     is_class : whether the response is a class, of which a probability is predicted.
     dispersion : the dispersion where it is known.
+    weak_prior : the standard deviation of a standardised coefficient, in the normal
+        prior that keeps a fit finite. Gelman et al. (2008) give log odds this scale.
     """
 
     name: ClassVar[str]
@@ -37,6 +39,11 @@ class Family(ABC):
     is_linear: ClassVar[bool] = False
     is_class: ClassVar[bool] = False
     dispersion: ClassVar[float | None] = None
+    weak_prior: ClassVar[float] = 2.5
+
+    def describe(self) -> str:
+        """Return what the summary calls the fit."""
+        return self.method
 
     def mean(self, predictor: Floats) -> Floats:
         """Return the response's mean at a linear predictor."""
@@ -82,21 +89,34 @@ class Family(ABC):
         """Return a linear predictor from which to reweight."""
         return self.link((design.target + design.target.mean()) / 2)
 
+    def flat(self, design: Design) -> Floats:
+        """Return the linear predictor of the model that has only an intercept."""
+        mean = np.average(design.target, weights=design.sample_weight)
+        return self.link(np.full(design.n_rows, mean))
+
+    def n_events(self, design: Design) -> int:
+        """Return how many responses are off the end of the range that most are at."""
+        return min(int(np.sum(design.target != bound)) for bound in self.bounds)
+
+    def least_dispersion(self, design: Design, predictor: Floats) -> Floats:
+        """Return the least that each row's dispersion can be."""
+        return np.full(design.n_rows, self.dispersion or 0.0)
+
     def deviance_residuals(self, design: Design, predictor: Floats) -> Floats:
         """Return the signed roots of the rows' weighted deviances."""
         mean = self.mean(predictor)
-        squares = self.unit_deviance(design.target, mean).clip(0) * _weights(design)
+        squares = self.unit_deviance(design.target, mean).clip(0) * weights_of(design)
         return np.asarray(np.sign(design.target - mean) * np.sqrt(squares))
 
     def deviance(self, design: Design, predictor: Floats) -> float:
         """Return the weighted deviance, of a response that is not centred."""
         each = self.unit_deviance(design.target, self.mean(predictor))
-        return float(np.sum(each * _weights(design)))
+        return float(np.sum(each * weights_of(design)))
 
     def row_scales(self, design: Design, predictor: Floats) -> Floats:
         """Return the square roots of the working weights."""
         mean = self.mean(predictor)
-        return self.slope(mean) * np.sqrt(_weights(design) / self.variance(mean))
+        return self.slope(mean) * np.sqrt(weights_of(design) / self.variance(mean))
 
     def working_residuals(self, design: Design, predictor: Floats) -> Floats:
         """Return the residuals on the scale of the linear predictor."""
@@ -117,6 +137,8 @@ class LogLink(Family):
     """A family whose linear predictor is the logarithm of the mean."""
 
     bounds = (0.0, np.inf)
+    # Rate ratios from 1/7 to 7 for a standard deviation; nothing caps the predictions.
+    weak_prior = 1.0
 
     def mean(self, predictor: Floats) -> Floats:
         """Return the exponential, short of overflow in its square."""
@@ -141,5 +163,6 @@ def probabilities(scores: Floats) -> Floats:
     return np.asarray(special.ndtr(scores.clip(-MAX_SCORE, MAX_SCORE)))
 
 
-def _weights(design: Design) -> Floats | float:
+def weights_of(design: Design) -> Floats | float:
+    """Return the rows' weights, of mean 1."""
     return 1.0 if design.sample_weight is None else design.sample_weight

@@ -1,7 +1,11 @@
 """Families for a response that is a measurement."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 from scipy import special
+from scipy.optimize import minimize_scalar
 
 from ..design import Design
 from ..typing import Bools, Floats
@@ -24,6 +28,51 @@ class Gaussian(Family):
     def start(self, design: Design) -> Floats:
         """Return the response."""
         return design.target
+
+
+@dataclass(frozen=True)
+class Student(Gaussian):
+    """Additive errors with Student's t distribution (Lange, Little and Taylor, 1989).
+
+    Attributes
+    ----------
+    df, scale : that distribution's; the scale is 0 until it is estimated.
+    """
+
+    name = "student"
+    df: float = 4.0
+    scale: float = 0.0
+
+    def describe(self) -> str:
+        """Name the degrees of freedom."""
+        return f"Student's t errors with {self.df:.3g} degrees of freedom"
+
+    def updated(self, residuals: Floats) -> Self:
+        """Return the family after a step of ECME (Liu and Rubin, 1995).
+
+        The degrees of freedom have the gamma prior of Juárez and Steel (2010), and run
+        from Cauchy's 1 to 100, which is as good as normal.
+        """
+        squares = residuals**2
+        weights = 1 / (self.df + squares / (self.scale**2 or squares.mean()))
+        # Where most responses are fitted exactly, the scale would fall to zero.
+        variance = max(weights @ squares / weights.sum(), 1e-16 * squares.mean())
+
+        def loss(log_df: float) -> float:
+            df = np.exp(log_df)
+            each = (df + 1) / 2 * np.log1p(squares / (variance * df)).mean()
+            each += special.betaln(df / 2, 0.5) + log_df / 2
+            return float(len(squares) * each + df / 10 - 2 * log_df)
+
+        df = np.exp(minimize_scalar(loss, bounds=(0, np.log(100))).x)
+        return replace(self, df=float(df), scale=float(np.sqrt(variance)))
+
+    def pull(self, residuals: Floats) -> Floats:
+        """Return ψ(r) / r over the mean of ψ', for the likelihood's score ψ."""
+        spread = self.df + (residuals / self.scale) ** 2
+        slope = np.mean((2 * self.df - spread) / spread**2)
+        # Its expectation is 1 / (df + 3); before the scale settles it can be negative.
+        return np.asarray(1 / spread / max(slope, 0.5 / (self.df + 3)))
 
 
 class Gamma(LogLink):

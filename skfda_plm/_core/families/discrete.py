@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from ..design import Design
 from ..typing import Floats
-from .base import Family, LogLink, normal_scores, probabilities
+from .base import Family, LogLink, normal_scores, probabilities, weights_of
 
 # Past this logit, a probability is 0 or 1 to nearly all digits.
 MAX_LOGIT = 30.0
@@ -28,6 +28,16 @@ class Counting(Family):
     @abstractmethod
     def count_law(self, mean: Floats, variance: Floats, weights: Floats) -> Any:
         """Return SciPy's distribution of the counts, given the response's moments."""
+
+    def least_dispersion(self, design: Design, predictor: Floats) -> Floats:
+        """Return the bound for counts that are zero or at least u: var ≥ m (u - m)."""
+        mean, weights = self.mean(predictor), weights_of(design)
+        least = np.zeros(design.n_rows)
+        for bound in filter(np.isfinite, self.bounds):
+            counts, gap = np.abs(design.target - bound) * weights, np.abs(mean - bound)
+            variance = gap * (counts[counts > 0].min() - gap * weights)
+            least = np.maximum(least, variance / self.variance(mean))
+        return least
 
     def for_outcomes(self, target: Floats, weights: Floats) -> Self:
         """Return the family that knows whether the counts are whole numbers."""
@@ -113,6 +123,29 @@ class LogitLink(Family):
     def start(self, design: Design) -> Floats:
         """Return the log odds of the response, moved halfway to one half."""
         return self.link((design.target + 0.5) / 2)
+
+
+class Binomial(LogitLink, Counting):
+    """Successes as a share of the trials, which are the weights."""
+
+    name, method = "binomial", "quasi-binomial, logit link"
+    refusal = (
+        'family="binomial" is for shares, but y is outside 0 to 1 in {rows}. Pass '
+        "successes / trials as y, and the trials as sample_weight."
+    )
+
+    def for_outcomes(self, target: Floats, weights: Floats) -> Self:
+        """Return the family that knows whether successes and trials are whole."""
+        both = np.append(target, np.ones(len(target)))
+        return super().for_outcomes(both, np.tile(weights, 2))
+
+    def count_law(self, mean: Floats, variance: Floats, weights: Floats) -> Any:
+        """Return a beta-binomial; at its narrowest it is the binomial."""
+        trials = np.maximum(np.rint(weights), 1)
+        excess = variance * trials / self.variance(mean) - 1
+        correlation = (excess / np.maximum(trials - 1, 1)).clip(1e-6, 1 - 1e-6)
+        size = 1 / correlation - 1
+        return stats.betabinom(trials, mean * size, (1 - mean) * size)
 
 
 class Bernoulli(LogitLink):

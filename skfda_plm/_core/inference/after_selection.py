@@ -63,7 +63,9 @@ def refit_with_controls(fit: Fit) -> tuple[Fit, Ints]:
     elif family.is_linear:
         solution = least_squares(larger, process)
     elif ROWS_TO_ITERATE * len(support) > design.n_rows:
-        larger = with_weak_prior(larger) if solution.is_separated else larger
+        larger = (
+            with_weak_prior(larger, fit.family) if solution.is_separated else larger
+        )
         solution = least_squares(family.linearised(larger, predictor))
     else:
         solution = reweighted_least_squares(larger, family)

@@ -16,6 +16,7 @@ from ..solvers.least_squares import LeastSquares, least_squares
 from ..solvers.reweighting import reweighted_least_squares
 from ..tuning.probes import BLOCKS, n_smooth_probes
 from ..typing import Floats
+from .floor import floored
 from .uncertainty import CovarianceType, coefficient_covariance
 from .wald import wald_statistic
 
@@ -45,7 +46,7 @@ def shrunk_function_test(fit: Fit, function: int, cov_type: CovarianceType) -> F
     """
     solution, family, probes = fit.solution, fit.family, fit.functions[function].probes
     assert probes is not None
-    design = fit.design.keep(fit.support)
+    design, least = fit.design.keep(fit.support), None
     if not family.is_linear:
         probes = probes / family.row_scales(design, fit.predictor)[:, None]
         null = design.with_function(function, probes[:, :0])
@@ -55,8 +56,9 @@ def shrunk_function_test(fit: Fit, function: int, cov_type: CovarianceType) -> F
             predictor = null.regressors @ coef
         probes = probes * family.row_scales(design, predictor)[:, None]
         solution = least_squares(family.linearised(design, predictor))
+        least = family.least_dispersion(design, predictor)
     errors = fit.errors if cov_type == "auto" else None
-    return function_test(solution, function, probes, cov_type, errors=errors)
+    return function_test(solution, function, probes, cov_type, errors, least)
 
 
 def function_test(
@@ -65,6 +67,7 @@ def function_test(
     probes: Floats,
     cov_type: CovarianceType,
     errors: WorkingModel | None = None,
+    least_dispersion: Floats | None = None,
 ) -> FTest:
     """Return the clearer of two tests, with ``probes`` weighted like the solution's.
 
@@ -83,9 +86,11 @@ def function_test(
             return FTest(0.0, 1.0, solution.residual_df)
         own = design.functions[function]
         # Each probe is tested with the earlier ones held, and the later ones left out.
-        root = np.linalg.cholesky(np.linalg.inv(refit.inverse[np.ix_(own, own)]))
-        contrasts = root.T @ np.eye(len(refit.coef))[own]
+        root = np.linalg.qr(refit.influence[own[::-1]].T, mode="r")
+        contrasts = np.linalg.inv(root).T[::-1, ::-1] @ np.eye(len(refit.coef))[own]
         covariance = coefficient_covariance(refit, cov_type, contrasts, errors=errors)
+        if cov_type == "auto" and least_dispersion is not None:
+            covariance = floored(covariance, refit, contrasts, least_dispersion)
         if cov_type == "hac":  # Its rank is less than the number of groups.
             count = min(count, int(covariance.df[0]))
         tested, importance = (

@@ -12,9 +12,8 @@ from .least_squares import LeastSquares, least_squares
 MAX_STEPS = 100
 # Under separation each step adds about 1 to some predictor, for ever.
 DIVERGING_STEPS = 12
-# The standard deviation of a standardised coefficient, in the normal prior that keeps a
-# separated fit finite. Gelman et al. (2008) give their Cauchy prior this scale.
-WEAK_PRIOR = 2.5
+# With fewer, a maximum that exists is often absurd (Vittinghoff and McCulloch, 2007).
+EVENTS_PER_COVARIATE = 5
 # The mean predictor's prior is ten times as wide.
 MEAN_SPREAD = 1e-2
 
@@ -24,22 +23,26 @@ def reweighted_least_squares(
 ) -> LeastSquares:
     """Return the last step of Fisher scoring, from the linear predictor ``start``.
 
-    Where the likelihood has no maximum, all coefficients get a weak prior.
+    Where the likelihood has no maximum, or events are few, all coefficients get a
+    weak prior.
     """
     if family.is_linear:
         return least_squares(design)
     predictor = family.start(design) if start is None else start
     # Only a response at the edge of the mean's range can be fitted ever better.
     can_diverge = bool(np.isin(design.target, family.bounds).any())
-    solution = _score(design, family, predictor, tol, give_up=can_diverge)
+    are_few = family.n_events(design) < EVENTS_PER_COVARIATE * len(design.singles)
+    solution = None
+    if not (can_diverge and are_few):
+        solution = _score(design, family, predictor, tol, give_up=can_diverge)
     if solution is None:
-        design = with_weak_prior(design)
+        design = with_weak_prior(design, family)
         solution = _score(design, family, family.start(design), tol, give_up=False)
     assert solution is not None
     return solution
 
 
-def with_weak_prior(design: Design) -> Design:
+def with_weak_prior(design: Design, family: Family) -> Design:
     """Return the design with a prior on each coefficient that has no penalty.
 
     A category's prior is on its standardised effect as a whole, so that it does not
@@ -57,10 +60,14 @@ def with_weak_prior(design: Design) -> Design:
         moments += MEAN_SPREAD * np.outer(means, means)
         spread[: len(means)] = moments.diagonal()
         axes = np.linalg.cholesky(moments).T / np.sqrt(moments.diagonal())[:, None]
+    # Pearson's dispersion about the mean makes the prior free of a rate's units.
+    flat = family.flat(design)
+    pearson = family.row_scales(design, flat) * family.working_residuals(design, flat)
+    variance = family.weak_prior**2 / spread
     return replace(
         design,
-        penalty=np.where(free, spread / WEAK_PRIOR**2, design.penalty),
-        prior_variance=np.where(free, WEAK_PRIOR**2 / spread, design.prior_variance),
+        penalty=np.where(free, np.mean(pearson**2) / variance, design.penalty),
+        prior_variance=np.where(free, variance, design.prior_variance),
         scalar_axes=axes,
     )
 

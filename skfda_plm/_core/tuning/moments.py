@@ -24,23 +24,28 @@ class Moments:
     design : weighted rows, with all the columns that the functions offer.
     gram : its table's Gram matrix, X'X.
     spread : X'CX for errors of correlation C; None where they are independent.
-    dispersion : the errors' variance, where it is known.
+    least_dispersion : what the errors' variance is known to reach.
+    n_events : the rows that inform on effects: all, or `Family.n_events`.
     squares : (n,) squared residuals of a pilot fit, to show unequal variances.
     """
 
     design: Design
     gram: Floats
+    n_events: int
     spread: Floats | None = None
-    dispersion: float | None = None
+    least_dispersion: float = 0.0
     squares: Floats | None = None
     _rows: dict[tuple[bool, int], tuple[Choice, Floats]] = field(
         default_factory=dict, init=False
     )
 
     @classmethod
-    def of(cls, design: Design, dispersion: float | None = None) -> "Moments":
+    def of(
+        cls, design: Design, n_events: int, least_dispersion: float = 0.0
+    ) -> "Moments":
         """Return the moments under independent errors."""
-        return cls(design, design.table.T @ design.table, None, dispersion)
+        gram = design.table.T @ design.table
+        return cls(design, gram, n_events, None, least_dispersion)
 
     def chosen_rows(self, matrix: Floats, function: int, choice: Choice) -> Floats:
         """Return a function's rows of a matrix over the table, combined as chosen.

@@ -7,12 +7,14 @@ import numpy as np
 from ..design import Design
 from ..errors.arma import ArmaProcess
 from ..errors.working import WorkingModel, fit_working_model
+from ..families import GAUSSIAN
 from ..method import MAX_ROUNDS, Method
 from ..solvers.least_squares import LeastSquares, whitened
 from ..solvers.reweighting import reweighted_least_squares
 from ..typing import Floats, Ints
 from .backfitting import backfit
 from .choice import Choice, chosen
+from .log_odds import for_log_odds
 from .moments import Moments
 from .scad_selection import independent_covariates
 
@@ -23,19 +25,32 @@ def tune(offered: Design, held: Ints, method: Method) -> list[Choice]:
     A pilot fit gives the working response and a working model of the errors. Under
     that model, dependent errors do not pass for signal.
     """
-    family, searches, folds = method.family, method.searches, method.folds
-    if not any(search.is_tuned for search in searches):
+    if not any(search.is_tuned for search in method.searches):
         return [Choice.leading(m, m) for m in offered.sizes[2:]]
-    design, shrinks = offered.keep(held), any(search.priors for search in searches)
-    predictor, edf = family.start(design), 0.0
-    moments = Moments.of(family.linearised(design, predictor), family.dispersion)
+    design, family = offered.keep(held), method.family
+    n_events = family.n_events(design)
+    if family.is_class and any(search.priors for search in method.searches):
+        choices = _tune(design, replace(method, family=GAUSSIAN), n_events)
+        kept = usable(chosen(design, choices), np.arange(len(held)), method)
+        return _of_all(for_log_odds(choices, kept, family), held, offered)
+    return _of_all(_tune(design, method, n_events), held, offered)
+
+
+def _tune(design: Design, method: Method, n_events: int) -> list[Choice]:
+    family, searches, folds = method.family, method.searches, method.folds
+    shrinks = any(search.priors for search in searches)
+    # About the responses themselves, a few events would outweigh all other rows.
+    predictor, edf = family.flat(design), 0.0
+    least = float(family.least_dispersion(design, predictor).mean())
+    moments = Moments.of(family.linearised(design, predictor), n_events, least)
     choices = backfit(moments, searches, folds, pilot=True)
-    for _ in range(MAX_ROUNDS if shrinks or not family.is_linear else 0):
-        pilot, predictor = _pilot(chosen(design, choices), method, predictor)
+    for number in range(MAX_ROUNDS if shrinks or not family.is_linear else 0):
+        start = predictor if number else None
+        pilot, predictor = _pilot(chosen(design, choices), method, start)
         before, edf = edf, float(pilot.edf.sum())
         if family.is_linear:
             break
-        moments = Moments.of(family.linearised(design, predictor), family.dispersion)
+        moments = Moments.of(family.linearised(design, predictor), n_events, least)
         if abs(edf - before) < 0.1 + 0.02 * edf:
             break
         choices = backfit(moments, searches, folds, choices, pilot=True)
@@ -46,7 +61,7 @@ def tune(offered: Design, held: Ints, method: Method) -> list[Choice]:
         if not errors.is_white:
             moments = replace(moments, spread=errors.spread(moments.design.table))
         choices = backfit(moments, searches, folds, choices)
-    return _of_all(choices, held, offered)
+    return choices
 
 
 def tune_for_gls(
@@ -60,7 +75,7 @@ def tune_for_gls(
     residuals = pilot.design.residuals(pilot.coef)
     squares = process.whiten(residuals, offered.sampling.positions) ** 2
     moments = replace(
-        Moments.of(whitened(offered.keep(held), process)), squares=squares
+        Moments.of(whitened(offered.keep(held), process), len(squares)), squares=squares
     )
     return _of_all(backfit(moments, method.searches, method.folds), held, offered)
 
@@ -82,7 +97,7 @@ def _working_model(pilot: LeastSquares) -> WorkingModel:
 
 
 def _pilot(
-    design: Design, method: Method, start: Floats
+    design: Design, method: Method, start: Floats | None
 ) -> tuple[LeastSquares, Floats]:
     """Return a rough fit on the observed covariates, and its linear predictor."""
     design = replace(design, error_covariance=None)

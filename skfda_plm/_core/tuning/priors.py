@@ -75,13 +75,15 @@ def smoothness_priors(
     return Priors([*roots, np.eye(len(to_coef))], [*weights, FINE_WEIGHT], roots[-1])
 
 
-def component_roots(components: Floats, variances: Floats) -> list[Floats]:
+def component_roots(components: Floats, variances: Floats, n_rows: int) -> list[Floats]:
     """Return Zellner's g-priors on the leading principal components (m, c).
 
-    They suit an effect in a direction that varies little, such as a weak peak.
+    They suit an effect in a direction that varies little, such as a weak peak. With
+    nearly a component for each row, they could not be told from noise.
     """
+    counts = [k for k in COMPONENT_COUNTS if k < 2 * len(variances) and 2 * k < n_rows]
     standardised = components / np.sqrt(variances)
-    return [standardised[:, :k] for k in COMPONENT_COUNTS if k < 2 * len(variances)]
+    return [standardised[:, :k] for k in counts]
 
 
 def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:

@@ -31,7 +31,7 @@ def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
     regression = _Partialled(columns, columns.gram, columns.given, columns.own[-1:] + 1)
     ratio = moments.variance_ratios[columns.function]
     data = regression.deflated(prior).scaled(ratio**-0.5)
-    spectrum = Spectrum(replace(data, dispersion=moments.dispersion), prior)
+    spectrum = Spectrum(replace(data, least_dispersion=moments.least_dispersion), prior)
     if pilot:
         found = most_likely(spectrum)
     else:
@@ -43,8 +43,8 @@ def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
     if not pilot and len(design.covariates) and search.unshrinks_confounders:
         extra, aliases = _confounding(columns, search, prior)
         combination = np.column_stack([combination, extra])
-        # One standard deviation of a covariate may go with one of the errors.
-        penalty = np.append(penalty, np.full(extra.shape[1], 1 / design.n_rows))
+        # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
+        penalty = np.append(penalty, np.full(extra.shape[1], 1 / moments.n_events))
     inflation = regression.inflation.along(combination) if regression.inflation else 1
     rough = search.priors.rough
     return Choice(
@@ -113,8 +113,21 @@ def _confounding(
     # Persistent series seem to predict each other, so a find is checked again.
     if directions.size and regression.inflation:
         directions = confounding_directions(regression.deflated(prior), prior)
-    is_curve = search.components is not None
-    return directions, np.flatnonzero(determined(regression.data) & is_curve)
+    aliases = np.flatnonzero(determined(regression.data))
+    # Few distinct curves, each in many rows, determine any covariate of theirs.
+    if len(aliases) and (
+        search.components is None
+        or _n_distinct(columns) <= len(regression.data.root) + len(others) + 2
+    ):
+        aliases = aliases[:0]
+    return directions, aliases
+
+
+def _n_distinct(columns: Conditional) -> int:
+    """Return how many distinct curves the rows have, whatever their weights."""
+    own = columns.design.table[:, columns.design.spans[columns.function]]
+    angles = np.arctan2(own[:, 0], own @ np.linspace(0, 1, own.shape[1]))
+    return len(np.unique(angles.round(9))) if own.shape[1] > 2 else len(own)
 
 
 def _component_path(

@@ -70,14 +70,13 @@ class Spectrum:
         """Return log likelihoods and error variances (RATIOS, t), up to a constant."""
         data, kept = self.data, self.variances / RATIOS[:, None]
         left = self.left(projections, squares)
-        misfit = left / data.dispersion if data.dispersion else data.df * np.log(left)
+        df = max(data.df, 1)
+        likeliest = np.maximum(left / df, data.least_dispersion)
+        misfit = df * (np.log(df * likeliest) - 1) + left / likeliest
         # The likelihood levels off as the fit nears interpolation; this prior ends it.
         spare = np.maximum(data.df - (1 - kept).sum(axis=1), 1e-300)
-        log_prior = np.log(kept).sum(axis=1) / 2 + np.log(spare / max(data.df, 1))
-        variance = left / max(data.df - 2, 1)
-        if data.dispersion:
-            variance[:] = data.dispersion
-        return log_prior[:, None] - misfit / 2, variance
+        log_prior = np.log(kept).sum(axis=1) / 2 + np.log(spare / df)
+        return log_prior[:, None] - misfit / 2, likeliest * df / max(df - 2, 1)
 
     def squared_error(self, estimate: Floats, mass: Floats) -> Floats:
         """Return an estimate's squared error (m, m), summed over the RATIOS' masses."""

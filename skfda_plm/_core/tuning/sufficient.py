@@ -37,14 +37,14 @@ class Sufficient:
     projections : (k, t) Q'Y.
     gram : (t, t) Y'Y.
     df : the number of rows, less the columns that were partialled out.
-    dispersion : the errors' variance, where it is known.
+    least_dispersion : what the errors' variance is known to reach.
     """
 
     root: Floats
     projections: Floats
     gram: Floats
     df: int
-    dispersion: float | None = None
+    least_dispersion: float = 0.0
 
     @classmethod
     def of(cls, gram: Floats, m: int, floor: float, df: int) -> Self:
