@@ -7,7 +7,7 @@ from .typing import Floats, Ints
 
 def cached_rows(n: int, width: int) -> list[slice]:
     """Return parts of a tall table that fit in the cache, where work is far quicker."""
-    step = max(2**15 // width, 8 * width)
+    step = max(2**15 // max(width, 1), 8 * width)
     return [slice(at, at + step) for at in range(0, n, step)]
 
 
