@@ -1,6 +1,6 @@
 """Curves with a few readings each; refund's cd4 beside fpca.sc with pfr.
 
-python -m benchmarks.sparse [prediction] [coverage] [cd4]
+python -m benchmarks.sparse [prediction] [coverage] [audit] [cd4]
 """
 
 import subprocess
@@ -51,6 +51,7 @@ def draw(rng, curves, n, points, correlation=0.0):
         "gain": score - LinearRegression().fit(z[:n], y[:n]).score(z[n:], y[n:]),
         "β₁ covered": covered[0],
         "β₂ covered": covered[1],
+        "β₁ std_err": table["std_err"].iloc[0],
         "β₁ bias": model.coef_[0] - COEF[0],
         "y covered": np.mean(
             (interval["lower"] <= y[n:]) & (y[n:] <= interval["upper"])
@@ -81,8 +82,49 @@ def coverage(options):
         for n, points in sizes
     ]
     draws = replicate(draw, cells, options).groupby(list(cells[0])[:3], sort=False)
-    table = draws[["β₁ covered", "β₂ covered", "β₁ bias"]].mean()
+    table = draws[["β₁ covered", "β₂ covered", "β₁ bias", "β₁ std_err"]].mean()
     show("95% intervals; z₁ has a correlation of 0.7 with the curve's effect", table)
+
+
+def draw_at_random(rng, curves, points):
+    """Fit a design whose size, γ, noise and confounding are drawn too."""
+    lags = np.abs(GRID[:, None] - GRID) / rng.uniform(0.15, 0.6)
+    rough = [np.exp(-lags), np.minimum.outer(GRID, GRID) + 0.01][rng.integers(2)]
+    covariance = rough if curves == "rough" else np.exp(-(lags**2))
+    n = int(np.exp(rng.uniform(np.log(50), np.log(600))))
+    true = rng.multivariate_normal(0 * GRID, covariance, n, method="eigh")
+
+    def effect():
+        wave = np.cos(rng.uniform(0, 3 * np.pi) * GRID + rng.uniform(0, 2 * np.pi))
+        bump = np.exp(-(((GRID - rng.random()) / 0.1) ** 2))
+        gamma = [wave, bump][rng.integers(2)]
+        return true @ gamma / np.sqrt(gamma @ covariance @ gamma)
+
+    on_y, correlation, z = effect(), rng.uniform(0.3, 0.85), rng.normal(size=(n, 2))
+    on_z = on_y if rng.random() < 0.7 else effect()
+    z[:, 0] = correlation * on_z + np.sqrt(1 - correlation**2) * z[:, 0]
+    y = z @ COEF + np.sqrt(2) * on_y + rng.uniform(0.3, 1.5) * rng.normal(size=n)
+    true += rng.uniform(0.05, 0.4) * rng.normal(size=true.shape)
+    true[rng.random(true.shape).argsort(axis=1) >= points] = np.nan
+    table = Model(time=None).fit(FDataGrid(true, GRID), y, z).inference().table[1:]
+    errors = table["coef"] - COEF
+    covered = ((table["lower"] <= COEF) & (table["upper"] >= COEF)).to_numpy()
+    return {
+        "β₁ covered": covered[0],
+        "β₂ covered": covered[1],
+        "β₁ error": abs(errors.iloc[0]),
+        "β₁ half width": (table["upper"] - table["coef"]).iloc[0],
+    }
+
+
+def audit(options):
+    cells = [
+        {"curves": curves, "points": points}
+        for curves in ("smooth", "rough")
+        for points in (1, 2, 3, 6, 12)
+    ]
+    draws = replicate(draw_at_random, cells, options)
+    show("Designs drawn at random", draws.groupby(list(cells[0]), sort=False).mean())
 
 
 def cd4(options):
@@ -108,7 +150,7 @@ def cd4(options):
 
 
 def main():
-    studies = {study.__name__: study for study in (prediction, coverage, cd4)}
+    studies = {study.__name__: study for study in (prediction, coverage, audit, cd4)}
     options = parser(__doc__, draws=400)
     options.add_argument("studies", nargs="*", default=list(studies))
     options = options.parse_args()

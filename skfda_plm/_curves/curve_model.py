@@ -97,7 +97,7 @@ class CurveModel:
         from .recursions import add_expected_rest
 
         products, _ = self.products(readings)
-        factors, _ = self._factors(products, covariates, self.widening)
+        factors, _ = self.factors(products, covariates, self.widening)
         curves = factors @ self.loadings.T
         curves += self.mean
         if not self.is_sparse:
@@ -110,7 +110,7 @@ class CurveModel:
     ) -> Floats:
         """Return the variance of ``curve @ vector``, given each curve's readings."""
         products, unseen, of_rest = self._unseen(readings, vector)
-        _, covariances = self._factors(products, covariates)
+        _, covariances = self.factors(products, covariates)
         of_factors = np.sum(each_times(covariances, unseen) * unseen, axis=1)
         return np.asarray(of_factors + self.rest_variance * of_rest)
 
@@ -126,7 +126,7 @@ class CurveModel:
         if regression is None or regression.information is None:
             return np.zeros((n, 0))
         products, unseen, _ = self._unseen(readings, vector)
-        factors, covariances = self._factors(products, covariates)
+        factors, covariances = self.factors(products, covariates)
         columns = regression.columns(covariates)
         # How the expectation moves with the factors' means, and with their covariance.
         slope = each_times(covariances, unseen)[:, None]
@@ -137,7 +137,7 @@ class CurveModel:
         pairs = zip(slopes, roots, strict=True)
         return np.hstack([each.reshape(n, -1) @ root for each, root in pairs])
 
-    def _factors(
+    def factors(
         self, products: Floats, covariates: Floats, widening: float = 1.0
     ) -> tuple[Floats, Floats]:
         """Return the factors' means and covariances, given each curve's readings."""

@@ -159,12 +159,12 @@ class AlignedFPCA(FPCA):
         n, shares = int(np.count_nonzero(weights)), weights / weights.sum()
         values: Matrix = coefficients(like)
         mean = column_means(values, shares) if like is curves else np.array([np.nan])
-        model, slopes = None, np.zeros((0, 0))
+        model, slopes, bounds = None, np.zeros((0, 0)), np.zeros(0)
         n_missing, n_readings = np.zeros(0, np.int64), float(values.shape[1])
         if not np.isfinite(mean).all():
             incomplete = _incomplete(curves, like, name, index)
             scalars = np.zeros((len(curves), 0)) if covariates is None else covariates
-            model = incomplete.fit_model(weights, scalars)
+            model, bounds = incomplete.fit_model(weights, scalars)
             expected = Expected(incomplete, model, scalars)
             values, slopes = expected.stored(), expected.slopes()
             mean = model.mean if model.is_sparse else column_means(values, shares)
@@ -209,6 +209,7 @@ class AlignedFPCA(FPCA):
             _n_readings=n_readings,
             _is_sparse=bool(model and model.is_sparse),
             _covariate_slopes=slopes,
+            _squared_bias_bounds=bounds,
         )
         return values
 

@@ -17,6 +17,7 @@ from .blocks import row_blocks
 from .curve_model import CurveModel
 from .mixed_model import fit_curve_model
 from .readings import Readings, common_grid
+from .unseen import squared_bias_bounds
 
 # The model is estimated from about so many readings, in so many curves.
 SAMPLE_READINGS = 2**18
@@ -92,13 +93,19 @@ class Incomplete:
         at = (np.arange(size) + 0.5) * len(rows) / size
         return np.asarray(rows[np.argsort(self.sums[rows])[at.astype(int)]])
 
-    def fit_model(self, weights: Floats, covariates: Floats) -> CurveModel:
-        """Estimate the curves' model, from a sample if they are very many."""
+    def fit_model(
+        self, weights: Floats, covariates: Floats
+    ) -> tuple[CurveModel, Floats]:
+        """Return the curves' model and its `squared_bias_bounds`.
+
+        Very many curves are sampled.
+        """
         size = int(np.clip(SAMPLE_READINGS / self.counts.mean(), *SAMPLE_CURVES))
         rows = self.sample(np.flatnonzero(weights), size)
         readings, weights = self.readings(rows), weights[rows] / weights[rows].mean()
         with single_thread():
-            return fit_curve_model(readings, self.grid, weights, covariates[rows])
+            model = fit_curve_model(readings, self.grid, weights, covariates[rows])
+            return model, squared_bias_bounds(model, readings, covariates[rows])
 
 
 @dataclass(frozen=True, eq=False)
