@@ -1,4 +1,4 @@
-"""Calls to the R peers in peers.R."""
+"""Calls to the R peers."""
 
 import subprocess
 import tempfile
@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-SCRIPT = Path(__file__).with_name("peers.R")
 
-
-def run_r(job, *tables):
+def run_r(job, *tables, script="peers.R"):
     """Return the numbers that a job gives for each table; it needs Rscript."""
     with tempfile.TemporaryDirectory() as folder:
         for i, table in enumerate(tables):
             np.r_[table.shape, table.ravel("F")].tofile(f"{folder}/{i}")
-        subprocess.run(["Rscript", SCRIPT, job, folder, str(len(tables))], check=True)
+        path = Path(__file__).with_name(script)
+        subprocess.run(["Rscript", path, job, folder, str(len(tables))], check=True)
         results = [np.fromfile(f"{folder}/{i}.out") for i in range(len(tables))]
     return [r[2:].reshape(r[:2].astype(int), order="F") for r in results]
 

@@ -1,5 +1,7 @@
 """What a diagnosis needs to know of an additive model's fit."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from .._core.diagnosis.rows import Addable, FittedRows
@@ -47,9 +49,12 @@ def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:
 def _addable(fit: Fit, terms: Terms, timeline: Timeline, covariates: Floats) -> Addable:
     sampling, instants = timeline.sampling, timeline.instants
     present = {name: terms.settings(name) for name in ("seasonal", "smooth")}
+    present["family"] = [fit.family.name]
     times, cycles = None, {}
     if sampling.periods is not None and sampling.shared_time:
         times = sampling.periods.astype(np.float64)
+        with suppress(ValueError):  # A term's times skip the rows that were dropped.
+            times = timeline._own_times[timeline.order]
         if instants is not None and instants.kind == "dates":
             dates = instants[timeline.order]
             cycles = {
@@ -63,4 +68,14 @@ def _addable(fit: Fit, terms: Terms, timeline: Timeline, covariates: Floats) -> 
         for j, column in enumerate(covariates.T)
         if not errors[j] and len(np.unique(column)) >= MIN_DISTINCT
     ]
-    return Addable(times, not terms.settings("trend"), cycles, numeric, present)
+    straight = [term for term in terms.functions if term.is_curve and term.is_straight]
+    return Addable(
+        times,
+        not terms.settings("trend"),
+        cycles,
+        numeric,
+        present,
+        not terms.has_intercept,
+        {t.name: t.exposure.sample for t in straight if t.exposure and t.may_bend},
+        [term.name for term in straight if not term.search.priors],
+    )

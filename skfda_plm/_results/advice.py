@@ -9,6 +9,9 @@ from .._core.diagnosis.omissions import Omission
 from .._core.diagnosis.rows import Addable, FittedRows
 from .._inputs.messages import first_few
 
+# Families whose differences are no responses of the same kind.
+NO_DIFFERENCES = {"poisson", "gamma", "binomial", "class"}
+
 
 def advise(
     findings: Findings, rows: FittedRows, influential: pd.DataFrame
@@ -18,15 +21,16 @@ def advise(
         yield "The residuals do not vary: the fit is exact, with nothing to test."
         return
     p = {name: test.p_value for name, test in findings.tests.items()}
+    lacking = {omission.argument for omission in findings.omissions}
+    if "fit_intercept" in lacking:
+        yield (
+            "The residuals do not average zero: the intercept is missing. That misleads"
+            " the other tests, so set fit_intercept=True and diagnose again."
+        )
+        return
     yield from _on_omissions(findings.omissions, rows.addable)
     if findings.wandering:
-        lacks_trend = any(found.argument == "trend" for found in findings.omissions)
-        cure = "If the trend is not enough, fit" if lacks_trend else "Fit"
-        yield (
-            "As far as these rows show, the errors are not stationary. They look like a"
-            " random walk or a trend, which can make unrelated series seem related. "
-            f"{cure} the differences of y, curves and covariates."
-        )
+        yield _on_wandering(rows, "trend" in lacking)
     if "ljung_box" in p:
         yield from _on_serial_dependence(findings, rows)
     yield from _on_shared_errors(findings, rows)
@@ -64,10 +68,28 @@ def _on_omissions(omissions: tuple[Omission, ...], addable: Addable) -> Iterator
         value = wanted[0] if len(wanted) == 1 else wanted
         yield f"The residuals follow a cycle. Add it with seasonal={_code(value)}."
     if curved:
+        is_truncated = any(name in addable.truncated for name in curved)
         yield (
             f"The effect of {first_few(curved)} is not a straight line. Let it bend "
-            f"with smooth={_code([*addable.present['smooth'], *curved])}."
+            f"with smooth={_code([*addable.present['smooth'], *curved])}"
+            + ' and n_components="auto"' * is_truncated
+            + "."
         )
+
+
+def _on_wandering(rows: FittedRows, trend_is_advised: bool) -> str:
+    remedy = "the differences of y, curves and covariates"
+    if NO_DIFFERENCES.intersection(rows.addable.present.get("family", ())):
+        stretches = "pd.Categorical(np.arange(len(y)) // 10)"
+        remedy = f"within short stretches of time, with {stretches} as a covariate"
+        if rows.addable.trend and not trend_is_advised:
+            remedy = "with trend=True"
+    lead = "If the trend is not enough, fit" if trend_is_advised else "Fit"
+    return (
+        "As far as these rows show, the errors are not stationary. They look like a "
+        "random walk or a trend, which can make unrelated series seem related. "
+        f"{lead} {remedy}."
+    )
 
 
 def _code(value: object) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag, orth
-from skfda import FDataGrid
 from skfda.representation import FData
 
+from .._core.families import GAUSSIAN, Family
+from .._core.families.base import LogLink
 from .._core.inference.bands import t_table
 from .._core.inference.covariance import Covariance
 from .._core.inference.function_test import FTest
@@ -18,7 +19,8 @@ from .._core.runtime import single_thread
 from .._core.sampling import Sampling
 from .._core.typing import Floats, Ints
 from .._inputs.curves import coefficients, on_grid, with_coefficients
-from .functions import FunctionEstimate
+from .exposure import ExposureResponse, attributable, exposure_response, readings_of
+from .functions import Band, FunctionEstimate, running_sums
 from .report import Block, Report
 
 COLUMNS = pd.Index(["coef", "std_err", "t", "p_value", "lower", "upper"])
@@ -57,34 +59,6 @@ class WaldTest:
     p_value: float
 
 
-@dataclass(frozen=True, eq=False)
-class Band:
-    """A confidence band for a coefficient function.
-
-    Attributes
-    ----------
-    estimate, lower, upper : FDataGrid
-        The function and the band's edges.
-    confidence_level : float
-        The level, at each point or for all points at once.
-    simultaneous : bool
-        Which of the two.
-    scope : str
-        Empty where the band holds the function itself. Otherwise it names what the band
-        holds instead, such as ``"projection on 3 components"``.
-    dates : Index or None
-        For a trend, the dates or numbered periods of the grid points.
-    """
-
-    estimate: FDataGrid
-    lower: FDataGrid
-    upper: FDataGrid
-    confidence_level: float
-    simultaneous: bool
-    scope: str = ""
-    dates: pd.Index | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference(Report):
     """Standard errors, intervals, tests and bands of a fitted model.
@@ -115,6 +89,8 @@ class Inference(Report):
     _dummies: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _levels: Mapping[str, Floats | None] = field(default_factory=dict)
     _covariance_of: Callable[[Floats], Covariance] | None = None
+    _family: Family = GAUSSIAN
+    _target: Floats | None = None
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -222,12 +198,25 @@ class Inference(Report):
             )
         return _test(f"{name} has no effect", *statistic)
 
+    def linearity_test(self, name: str | None = None) -> WaldTest:
+        """Test that each reading of a curve acts in a straight line.
+
+        The curve need not be in ``smooth``. ``name`` is needed among several curves.
+        """
+        name, function = self._pick(name)
+        readings_of(name, function)
+        if function.linearity is None:
+            raise ValueError("This estimator has no test of linearity.")
+        with single_thread():
+            return _test(f"the effect of {name} is linear", *function.linearity())
+
     def effect(
         self,
         change: float | FData = 1.0,
         name: str | None = None,
         *,
         window: tuple[float, float] | None = None,
+        start: float | FData | None = None,
     ) -> pd.DataFrame:
         """Return what changing a curve does to the linear predictor.
 
@@ -242,6 +231,9 @@ class Inference(Report):
             The curve; needed among several.
         window : (float, float), optional
             The part of the domain that changes, both ends included; by default all.
+        start : float or FData, optional
+            The curve before the change: a constant, or each of some curves. A curve in
+            ``smooth`` needs it, and the effect of any other does not depend on it.
 
         Returns
         -------
@@ -256,14 +248,101 @@ class Inference(Report):
         name, function = self._pick(name)
         if function.term is None:
             raise ValueError(f"effect is for curves, and {name!r} is none.")
-        contrasts = function.term.change(change, window)
+        contrasts = function.term.effect(change, window, start)
         values = function.posterior.table(contrasts, self.confidence_level)
-        labels: list[Any] = [name + f" ({function.scope})" * bool(function.scope)]
-        if isinstance(change, FData):
-            labels = [j if n is None else n for j, n in enumerate(change.sample_names)]
+        scope = function.scope * function.term.is_straight
+        labels: list[Any] = [name + f" ({scope})" * bool(scope)]
+        for curves in start, change:
+            if isinstance(curves, FData) and len(curves) == len(values):
+                names = enumerate(curves.sample_names)
+                labels = [j if given is None else given for j, given in names]
         return pd.DataFrame(values, labels, COLUMNS.copy())
 
-    def band(self, name: str | None = None, *, simultaneous: bool = False) -> Band:
+    def exposure_response(
+        self,
+        name: str | None = None,
+        *,
+        window: tuple[float, float] | None = None,
+        reference: float | None = None,
+        simultaneous: bool = False,
+    ) -> ExposureResponse:
+        """Return the effect of holding a curve at each value, against a reference.
+
+        It is a straight line unless the curve is in ``smooth``.
+
+        Parameters
+        ----------
+        name, window
+            The curve and the part of its domain that is held, as in `effect`.
+        reference : float, optional
+            The value to compare with; by default that of least effect.
+        simultaneous : bool, default=False
+            Whether the level holds for all values at once.
+
+        Returns
+        -------
+        ExposureResponse
+
+        References
+        ----------
+        Gasparrini, A., Scheipl, F., Armstrong, B. and Kenward, M. G. (2017). A
+        penalized framework for distributed lag non-linear models. Biometrics 73,
+        938-948.
+        """
+        level, picked = self.confidence_level, self._pick(name)
+        with single_thread():
+            return exposure_response(
+                *picked, self._family, window, reference, level, simultaneous
+            )
+
+    def attributable(
+        self,
+        name: str | None = None,
+        *,
+        reference: float | None = None,
+        between: tuple[float | None, float | None] | None = None,
+    ) -> pd.DataFrame:
+        """Return how many of the training rows' events are due to a curve.
+
+        They are those that would not have happened, had its readings been at the
+        reference. The events are y times any ``sample_weight``. It needs a log link.
+
+        Parameters
+        ----------
+        name, reference
+            As in `exposure_response`.
+        between : (float, float), optional
+            Only readings in this range are moved to the reference; None is an open end.
+
+        Returns
+        -------
+        DataFrame
+            The rows ``share`` and ``number``, with ``estimate``, ``lower``, ``upper``
+            and the ``reference``, which the limits take as given.
+
+        References
+        ----------
+        Gasparrini, A. and Leone, M. (2014). Attributable risk from distributed lag
+        models. BMC Medical Research Methodology 14, 55.
+        """
+        if self._target is None or not isinstance(self._family, LogLink):
+            raise ValueError(
+                'attributable needs a log link. Fit counts with family="poisson", or '
+                "use effect for this response."
+            )
+        if reference is None:
+            reference = self.exposure_response(name).minimum
+        level, picked = self.confidence_level, self._pick(name)
+        with single_thread():
+            return attributable(*picked, self._target, reference, between, level)
+
+    def band(
+        self,
+        name: str | None = None,
+        *,
+        simultaneous: bool = False,
+        cumulative: bool = False,
+    ) -> Band:
         """Return a confidence band for a function.
 
         With ``n_components="auto"`` a curve's band holds γ itself. After truncation it
@@ -276,6 +355,9 @@ class Inference(Report):
             coefficient varies. It is needed as in `curve_test`.
         simultaneous : bool, default=False
             Whether the level holds for the whole function, not point by point.
+        cumulative : bool, default=False
+            For a curve, whether to give the running sum of γ: the `effect` of one unit
+            more from the start up to each point. It is known far better than γ.
 
         Returns
         -------
@@ -289,10 +371,13 @@ class Inference(Report):
         Sun, J. and Loader, C. R. (1994). Simultaneous confidence bands for linear
         regression and smoothing. Annals of Statistics 22, 1328-1345.
         """
-        _, function = self._pick(name)
+        name, function = self._pick(name)
         basis = on_grid(function.basis)
+        contrasts = coefficients(basis).T
+        if cumulative:
+            contrasts = running_sums(name, function)
         edges = function.posterior.band(
-            coefficients(basis).T, self.confidence_level, simultaneous=simultaneous
+            contrasts, self.confidence_level, simultaneous=simultaneous, sums=cumulative
         )
         centre, lower, upper = (with_coefficients(basis, edge) for edge in edges)
         dates = function.term.dates() if function.term else None

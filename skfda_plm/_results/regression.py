@@ -9,11 +9,13 @@ from .._core.fit import Fit
 from .._core.inference.after_selection import has_full_model, refit_with_controls
 from .._core.inference.categories import level_contrasts
 from .._core.inference.covariance import Covariance
-from .._core.inference.function_test import shrunk_function_test
+from .._core.inference.function_test import FTest, shrunk_function_test
+from .._core.inference.linearity import linearity_test
 from .._core.inference.posterior import passed_to_scalars
 from .._core.inference.uncertainty import CovarianceType
 from .._core.typing import Floats
 from .._inputs.messages import first_few
+from .._terms.base import Term
 from .._terms.model import Terms
 from .functions import FunctionEstimate, estimate_function
 from .inference import Inference, assumptions, coefficient_table
@@ -44,8 +46,9 @@ def label_inference(
         block, test = design.functions[j], None
         if part.probes is not None and part.choice.remainder is not None:
             test = partial(shrunk_function_test, fit, j, cov_type)
+        linearity = partial(_linearity, fit, j, term, cov_type)
         (curves if term.is_curve else others)[term.name] = estimate_function(
-            term, part, coef[block], covariance.of(block), test
+            term, part, coef[block], covariance.of(block), test, linearity
         )
     imputed = [term.search.imputed for term in terms.functions]
     unsettled = passed_to_scalars(fit, imputed, scalars)
@@ -84,7 +87,15 @@ def label_inference(
         {name: [names[j] for j in dummies] for name, dummies in categories.items()},
         dict(zip(categories, level_contrasts(fit, fit.support[is_shown]), strict=True)),
         partial(_scalar_covariance, fit, cov_type, contrasts[scalars], unsettled),
+        fit.family,
+        fit.design.target,
     )
+
+
+def _linearity(fit: Fit, function: int, term: Term, cov_type: CovarianceType) -> FTest:
+    assert term.exposure is not None
+    straight = term.straight_part(fit.functions[function].choice.combination)
+    return linearity_test(fit, function, straight, term.exposure.sample, cov_type)
 
 
 def _scalar_covariance(
@@ -120,9 +131,14 @@ def summarise(
     facts |= selection_facts(fit, terms.covariates)
     facts |= _goodness(fit, terms.has_intercept)
     facts["Intervals"] = f"{100 * inference.confidence_level:g}%"
+    functions = function_table(terms.functions, fit.functions, inference)
+    for term in terms.functions:
+        if not term.is_straight:
+            p_value = inference.linearity_test(term.name).p_value
+            functions.loc[term.name, "p_linear"] = p_value
     tables = (
         table[table["std_err"].notna()],
-        function_table(terms.functions, fit.functions, inference),
+        functions,
         category_table(terms.covariates, inference),
     )
     kind = "classifier" if family.is_class else "regression"
@@ -156,7 +172,8 @@ def _notes(fit: Fit, cov_type: str, curves: dict[str, FunctionEstimate]) -> list
     notes = assumptions(cov_type, design.sampling, design.error_covariance is not None)
     if not fit.solution.process.is_white:
         notes[0] += " They refer to the whitened rows."
-    scopes = {name: curve.scope for name, curve in curves.items() if curve.scope}
+    straight = [name for name, c in curves.items() if c.term and c.term.is_straight]
+    scopes = {name: curves[name].scope for name in straight if curves[name].scope}
     truncated = [name for name in scopes if curves[name].test is None]
     notes += [
         f"Bands and effects of {name!r} hold only its {scope}."

@@ -43,10 +43,10 @@ def _formatted(table: pd.DataFrame) -> pd.DataFrame:
         return "" if pd.isna(value) else f"{value:.4g}"
 
     text = table.map(cell)
-    if "p_value" in table:
-        text["p_value"] = [
+    for name in table.columns.intersection(["p_value", "p_linear"]):
+        text[name] = [
             "<0.0001" if p < 1e-4 else "" if pd.isna(p) else f"{p:.4f}"
-            for p in table["p_value"]
+            for p in table[name]
         ]
     return text
 

@@ -11,9 +11,11 @@ from skfda.representation import FData
 from .._core.fit import FunctionFit
 from .._core.tuning.choice import Search
 from .._core.typing import Floats
-from .._inputs.curves import coefficients, with_coefficients
+from .._inputs.curves import coefficients, on_grid, with_coefficients
 from .._inputs.frame import Rows
+from .._inputs.parameters import check_number
 from .._inputs.timeline import Timeline
+from .exposure import Exposure
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,9 @@ class Term(ABC):
     search : how its columns are chosen or shrunk.
     setting : the estimator's parameter that asks for it, and the entry there.
     is_curve : whether it is a curve's coefficient, which results take by default.
+    is_straight : whether a change of that curve does the same from any start.
+    may_bend : whether ``smooth`` could name that curve.
+    exposure : that curve's training readings, if the term can `integrate` others.
     is_incomplete : whether the training rows have an `unknown_variance`.
     drifts : whether it is a function of time, so that its error lasts from row to row.
     """
@@ -44,6 +49,9 @@ class Term(ABC):
     search: Search
     setting: tuple[str, Any]
     is_curve = False
+    is_straight = True
+    may_bend = False
+    exposure: Exposure | None = None
     is_incomplete = False
     drifts = False
 
@@ -88,3 +96,26 @@ class Term(ABC):
         raise ValueError(
             f"effect is for curves, and {self.name!r} is none. Use band({self.name!r})."
         )
+
+    def effect(self, change: Any, window: Any, start: Any) -> Floats:
+        """Return `change` from a start, which a straight effect does not depend on."""
+        moved = self.change(change, window)
+        if not isinstance(start, FData):
+            check_number("start", start, options=[None])
+        elif len(moved) == 1:
+            moved = moved.repeat(len(start), axis=0)
+        return moved
+
+    def integrate(self, values: Floats) -> Floats:
+        """Return the columns (c, m) of curves with these values on their grid."""
+        assert self.exposure is not None
+        functions = coefficients(on_grid(self.basis))
+        return np.asarray(values @ (functions * self.exposure.widths).T)
+
+    def straight_part(self, combination: Floats) -> Floats | None:
+        """Return the training rows' combined columns less their bends, if any."""
+        return None
+
+    def surface(self, levels: Floats, coef: Floats) -> Floats:
+        """Return (c, p) the effect of these values at each point, per unit of time."""
+        return np.outer(levels, coef @ coefficients(on_grid(self.basis)))

@@ -23,7 +23,9 @@ from .._inputs.messages import counted, first_few
 from .._inputs.parameters import check_count_or_share
 from .base import Sample, Term
 from .changes import change_in_columns
+from .exposure import Exposure
 from .function_space import FEW_CURVES, can_grow, function_space, misses_signal
+from .surface import SurfaceTerm
 
 RULES = ("auto", "bic", "cv")
 MAX_CANDIDATES = 50
@@ -38,7 +40,8 @@ class FunctionalTerm:
     Attributes
     ----------
     coef : FData
-        The coefficient function γ, in the representation of the curves.
+        The coefficient function γ, in the representation of the curves. For a curve in
+        ``smooth`` it is the surface's average slope; see `Inference.exposure_response`.
     edf : float
         Its effective degrees of freedom.
     fpca : AlignedFPCA
@@ -83,6 +86,7 @@ class CurveTerm(Term):
     ) -> None:
         self.name, self.fpca, self.is_incomplete = name, fpca, any(fpca._gaps)
         self.setting, self._scalars = ("n_components", rule), scalars
+        self.may_bend = not fpca._is_sparse
         if rule == "auto":
             is_few = fpca.n_samples_ <= FEW_CURVES and can_grow(fpca, 0)
             self._set_space(values if is_few else None)
@@ -190,6 +194,8 @@ def learn_curves(
     scalar_names: Sequence[str],
     n_scalars: int,
     n_reserved: int,
+    smooth: Sequence[str] = (),
+    keeps_readings: bool = False,
 ) -> list[tuple[Term, Product]]:
     """Return each curve's term, and its columns for the training rows.
 
@@ -202,6 +208,8 @@ def learn_curves(
     scalar_names : those of the sample's scalars.
     n_scalars : how many other parameters the model is sure to have.
     n_reserved : how many it may have, which limits the candidates.
+    smooth : the names of curves that act through a surface.
+    keeps_readings : whether results may need every training reading.
     """
     rows, n = sample.rows, len(sample.timeline.order)
     if len(rows.curves) > MAX_CURVES:
@@ -226,6 +234,11 @@ def learn_curves(
     learnt: list[tuple[Term, Product]] = []
     for name, curves in rows.curves.items():
         choice = wanted[name]
+        if name in smooth and choice != "auto":
+            raise ValueError(
+                f"Curve {name!r} is in smooth, and a surface is shrunk, not truncated. "
+                'Set n_components="auto", or give a dict that names other curves only.'
+            )
         rule = choice if isinstance(choice, str) else None
         too_many = isinstance(choice, Integral) and int(choice) > spare > 0
         fpca = AlignedFPCA(
@@ -247,7 +260,13 @@ def learn_curves(
             )
         spare -= 0 if rule else fpca.n_components_ - 1
         term = CurveTerm(name, fpca, rule, scalar_names, values)
-        learnt.append((term, Product(values, term.projection)))
+        keeps_all, order = keeps_readings or name in smooth, sample.timeline.order
+        term.exposure = Exposure.of(values, fpca.mean_, order, sample_weight, keeps_all)
+        if name in smooth:
+            surface = SurfaceTerm(term, fpca, term.exposure)
+            learnt.append((surface, Product(surface.of_curves(values))))
+        else:
+            learnt.append((term, Product(values, term.projection)))
     return learnt
 
 

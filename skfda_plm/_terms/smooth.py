@@ -1,7 +1,7 @@
 """A smooth function of one covariate."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,19 +79,28 @@ class SmoothTerm(SplineTerm):
         return sample.scalars[:, self.position]
 
 
-def read_smooth(smooth: Any, encoding: Encoding) -> Sequence[str]:
-    """Return the names in ``smooth``, which must be those of numeric columns."""
+def read_smooth(
+    smooth: Any, encoding: Encoding, curves: Collection[str] = ()
+) -> Sequence[str]:
+    """Return the numeric columns and the curves that ``smooth`` names.
+
+    A column of curves with several coordinates stands for them all.
+    """
     labels = () if smooth is None else [smooth] if np.isscalar(smooth) else smooth
-    names = list(dict.fromkeys(map(column_name, labels)))
     numeric = [name for name in encoding.columns if name not in encoding.levels]
-    if unknown := [name for name in names if name not in numeric]:
+    names = []
+    for label in map(column_name, labels):
+        names += [c for c in curves if c.rpartition("[")[0] == label] or [label]
+    names = list(dict.fromkeys(names))
+    if unknown := [name for name in names if name not in [*curves, *numeric]]:
         raise ValueError(
-            f"smooth holds {first_few(unknown)}, but only a numeric covariate can have "
-            f"a smooth effect. They are: {first_few(numeric) or 'none'}."
+            f"smooth holds {first_few(unknown)}, but only a numeric covariate or a "
+            "curve can have a smooth effect. They are: "
+            f"{first_few([*curves, *numeric]) or 'none'}."
         )
     if len(names) > MAX_SMOOTH:
         raise ValueError(
-            f"smooth names {len(names)} covariates, and at most {MAX_SMOOTH} work. "
+            f"smooth names {len(names)} columns, and at most {MAX_SMOOTH} work. "
             "Leave the others linear."
         )
     return names

@@ -6,6 +6,7 @@ and ``ax_`` is the first of them.
 """
 
 from ._coefficients import CoefficientDisplay
+from ._exposure import ExposureResponseDisplay
 from ._forecast import ForecastDisplay
 from ._functions import FunctionalCoefficientDisplay
 from ._paths import ComponentPathDisplay, PenaltyPathDisplay
@@ -15,6 +16,7 @@ from ._varying import VaryingCoefficientDisplay
 __all__ = [
     "CoefficientDisplay",
     "ComponentPathDisplay",
+    "ExposureResponseDisplay",
     "ForecastDisplay",
     "FunctionalCoefficientDisplay",
     "PenaltyPathDisplay",

@@ -1,19 +1,25 @@
 """Coefficient functions with their bands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from .._core.typing import Floats
+from .._curves.quadrature import split_at_holes
 from ._display import Display, label, legend, time_axis, whole_ticks, zero_line
 
 
 @dataclass(eq=False)
 class Panel:
-    """One function. ``bands`` holds lower and upper edges by name, the widest first."""
+    """One function. ``bands`` holds lower and upper edges by name, the widest first.
+
+    ``runs`` are the stretches of the grid between holes, across which nothing is drawn.
+    """
 
     title: str
     x_label: str
@@ -21,13 +27,18 @@ class Panel:
     grid: Any
     estimate: Floats
     bands: dict[str, tuple[Floats, Floats]]
+    runs: Sequence[slice] = (slice(None),)
 
 
-def banded_panel(inference: Any, name: str, title: str, y_label: str) -> Panel:
+def banded_panel(
+    inference: Any, name: str, title: str, y_label: str, cumulative: bool = False
+) -> Panel:
     """Return a function of an `Inference`, with both kinds of band."""
     bands = {}
     for kind in ("simultaneous", "pointwise"):
-        band = inference.band(name, simultaneous=kind == "simultaneous")
+        band = inference.band(
+            name, simultaneous=kind == "simultaneous", cumulative=cumulative
+        )
         edges = band.lower.data_matrix.ravel(), band.upper.data_matrix.ravel()
         bands[f"{100 * band.confidence_level:g}% {kind}"] = edges
     curve = band.estimate
@@ -40,6 +51,22 @@ def banded_panel(inference: Any, name: str, title: str, y_label: str) -> Panel:
         grid = band.dates.to_numpy()
     title += f": {band.scope}" * bool(band.scope)
     return Panel(title, x_label, y_label, grid, values, bands)
+
+
+def draw_bands(ax: Axes, panel: Panel) -> list[Artist]:
+    """Draw a function within its bands, and return a handle for each band."""
+    fills: dict[str, Artist] = {}
+    for run in panel.runs:
+        grid = panel.grid[run]
+        is_point = len(grid) == 1
+        bands = zip(panel.bands.items(), (0.15, 0.3), strict=False)
+        for (name, (lower, upper)), opacity in bands:
+            fill = ax.fill_between(
+                grid, lower[run], upper[run], color="C0", alpha=opacity, lw=3 * is_point
+            )
+            fills.setdefault(name, fill)
+        ax.plot(grid, panel.estimate[run], color="C0", marker="." * is_point)
+    return list(fills.values())
 
 
 @dataclass(eq=False)
@@ -63,12 +90,7 @@ class FunctionsDisplay(Display):
                 time_axis(ax, pd.DatetimeIndex(panel.grid))
             elif np.ptp(panel.grid) >= 3:  # Lags and years have no halves.
                 whole_ticks(ax)
-            bands = zip(panel.bands.values(), (0.15, 0.3), strict=False)
-            fills = [
-                ax.fill_between(panel.grid, *edges, color="C0", alpha=opacity, lw=0)
-                for edges, opacity in bands
-            ]
-            ax.plot(panel.grid, panel.estimate, color="C0")
+            fills = draw_bands(ax, panel)
             label(ax, x=panel.x_label, y=panel.y_label, title=panel.title)
             if len(fills) > 1 and not explained:
                 legend(ax, fills, list(panel.bands))
@@ -90,11 +112,15 @@ class FunctionalCoefficientDisplay(FunctionsDisplay):
         estimator: Any,
         *,
         name: str | None = None,
+        cumulative: bool = False,
         cov_type: str = "auto",
         confidence_level: float = 0.95,
         ax: Any = None,
     ) -> Self:
-        """Plot the bands of ``estimator.inference``, for the term ``name`` or all."""
+        """Plot the bands of ``estimator.inference``, for the term ``name`` or all.
+
+        With ``cumulative``, curves show the running sum of γ, as over lags.
+        """
         inference = estimator.inference(cov_type, confidence_level=confidence_level)
         curves = estimator.functional_terms_
         names = [*curves, *getattr(estimator, "smooth_terms_", ())]
@@ -102,9 +128,12 @@ class FunctionalCoefficientDisplay(FunctionsDisplay):
             raise ValueError("The model has no curves and no smooth terms.")
         panels = []
         for term in names if name is None else [name]:
-            y_label = "effect"
-            if term in curves:
-                unit = curves[term].coef.coordinate_names[0]
-                y_label = f"γ, per {unit}" if unit else "γ"
-            panels.append(banded_panel(inference, term, term, y_label))
+            if term not in curves:
+                panels.append(banded_panel(inference, term, term, "effect"))
+                continue
+            unit = curves[term].coef.coordinate_names[0]
+            y_label = "running sum of γ" if cumulative else "γ"
+            y_label += f", per {unit}" * bool(unit)
+            panels.append(banded_panel(inference, term, term, y_label, cumulative))
+            panels[-1].runs = split_at_holes(panels[-1].grid)
         return cls(panels).plot(ax)

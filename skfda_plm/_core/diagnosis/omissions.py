@@ -1,4 +1,4 @@
-"""Tests for a trend, a cycle or a curvature that a model lacks.
+"""Tests for an intercept, a trend, a cycle or a bend that a model lacks.
 
 Each candidate is a few columns. They are added to the model together, and each block
 is tested with the default covariance, so dependent errors do not pass for a pattern.
@@ -15,12 +15,14 @@ from ..inference.hat import Hat
 from ..inference.robust import robust_covariance
 from ..inference.wald import wald_statistic
 from ..linalg import orthogonal_part, orthonormal
+from ..tuning.probes import n_smooth_probes
+from ..tuning.surface_priors import bend_probes
 from ..typing import Floats
 from .rows import NO_EVIDENCE, FittedRows, Test
 
 # Of each kind's test, after Bonferroni's adjustment within the kind. Trends are the
 # hardest to tell from dependent errors.
-LEVELS = {"trend": 0.02, "seasonal": 0.0125, "smooth": 0.01}
+LEVELS = {"fit_intercept": 0.01, "trend": 0.02, "seasonal": 0.0125, "smooth": 0.01}
 N_COLUMNS = 4
 # Only the covariates that look most curved get the costlier test.
 N_CURVATURES = 3
@@ -35,7 +37,7 @@ class Omission:
     ``trials`` is the number of candidates of its kind among which it was found.
     """
 
-    argument: Literal["trend", "seasonal", "smooth"]
+    argument: Literal["fit_intercept", "trend", "seasonal", "smooth"]
     value: bool | str | float
     columns: Floats
     trials: float = 1
@@ -50,7 +52,9 @@ class Omission:
 def find_omissions(rows: FittedRows) -> list[Omission]:
     """Return the candidates that could be tested, with their adjusted tests."""
     residuals = orthogonal_part(rows.residuals, rows.basis)
-    candidates = [*_in_time(rows), *_curvatures(rows, residuals)]
+    level = Omission("fit_intercept", True, np.ones((len(residuals), 1)))
+    candidates = [level] * rows.addable.intercept
+    candidates += [*_in_time(rows), *_bends(rows, residuals)]
     tested, left = _test_together(rows, residuals, candidates)
     # Candidates blunt each other's tests, as a trend and a yearly cycle do. So the
     # likeliest of the rest is tested again, beside only those that matter.
@@ -89,19 +93,25 @@ def _harmonics(phases: Floats, count: int) -> Floats:
     return np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(len(phases), -1)
 
 
-def _curvatures(rows: FittedRows, residuals: Floats) -> list[Omission]:
+def _bends(rows: FittedRows, residuals: Floats) -> list[Omission]:
     def candidate(position: int) -> Omission:
         # Functions of the ranks give no row much leverage. The bowl comes first.
         powers = _legendre(stats.rankdata(rows.covariates[:, position]), 2)
-        return Omission("smooth", rows.names[position], powers, len(numeric))
+        return Omission("smooth", rows.names[position], powers, trials)
 
     def explained(position: int) -> float:
         added = rows.weighted(candidate(position).columns)
         added = orthogonal_part(added, rows.basis)
         return float(np.sum((residuals @ orthonormal(added)) ** 2))
 
-    numeric = rows.addable.numeric
-    return [candidate(j) for j in sorted(numeric, key=explained)[::-1][:N_CURVATURES]]
+    numeric, curves = rows.addable.numeric, rows.addable.readings
+    trials = len(numeric) + len(curves)
+    found = [candidate(j) for j in sorted(numeric, key=explained)[::-1][:N_CURVATURES]]
+    count = n_smooth_probes(len(residuals), rows.hat.df)
+    for name, readings in curves.items():
+        probes = bend_probes(readings, rows.weighted, rows.basis, count)
+        found.append(Omission("smooth", name, probes, trials))
+    return found
 
 
 def _strongest_cycle(rows: FittedRows, residuals: Floats) -> list[Omission]:

@@ -1,0 +1,166 @@
+"""Bases and priors for a surface F(x, t), a function of a reading's value and time.
+
+The studies behind the constants are in benchmarks/audit_surface.py.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+from scipy.interpolate import BSpline, CubicSpline, PPoly
+from scipy.linalg import block_diag, eigh
+
+from ..linalg import orthogonal_part
+from ..typing import Floats
+from .priors import Priors
+
+# In the value and in time. They only limit how much detail is possible.
+N_KNOTS, N_SPLINES = 10, 12
+# The spread of the first bend, beside that of the slope. A choice of several did worse.
+BEND = 0.5
+# Length scales of squared-exponential kernels, as shares of the time axis.
+SCALES = (1.0, 0.4, 0.15)
+# The powers of 1 + lag by which the spread may fall.
+FALLS = (0.5, 1.5, 3.0)
+N_QUANTILES = 1001
+# A direction with less than this share of a prior's greatest variance is left out.
+NEGLIGIBLE = 1e-6
+# Tests look at so many bends; later ones would count for next to nothing.
+N_TESTED = 3
+
+
+def even_quantiles(readings: Floats) -> Floats:
+    """Return evenly spaced quantiles of the readings, from least to greatest."""
+    ordered = np.sort(readings, axis=None)
+    return ordered[np.linspace(0, len(ordered) - 1, N_QUANTILES).astype(int)]
+
+
+def value_bends(quantiles: Floats) -> tuple[PPoly, Floats]:
+    """Return natural cubic splines, and their spreads under a smoothing spline's prior.
+
+    They are the Demmler-Reinsch basis, less the line: over readings with these
+    `even_quantiles`, they are uncorrelated with the value and with each other, and vary
+    as much as it does. Each is zero at zero, and straight beyond the readings.
+    """
+    distinct, scale = np.unique(quantiles), quantiles.std()
+    # Chebyshev's spacing puts knots in the tails, where effects change most.
+    levels = (1 - np.cos(np.linspace(0, np.pi, N_KNOTS))) / 2
+    knots = distinct if len(distinct) <= N_KNOTS else np.quantile(distinct, levels)
+    cardinal = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    # The second derivative is linear between knots, so Simpson's rule is exact.
+    steps, ends = np.diff(knots) / 6, cardinal(knots, 2) * scale**1.5
+    middles = ends[1:] + ends[:-1]
+    roughness = ends.T * np.convolve(steps, [1, 1]) @ ends + middles.T * steps @ middles
+    # The two extremes stand for next to no readings; the knots keep the rank full.
+    points = np.append(quantiles[1:-1], knots)
+    shares = np.append(np.ones(len(quantiles) - 2), np.full(len(knots), 0.01))
+    covariance = np.cov(cardinal(points).T, aweights=shares, bias=True)
+    penalties, at_knots = eigh(roughness, covariance)
+    heights = scale * np.pad(at_knots[:, 1:], ((1, 0), (0, 0)))
+    spline = CubicSpline(knots, heights, bc_type="natural")
+    # A straight piece is added at each end, and goes on for ever.
+    pieces = np.pad(spline.c, ((0, 0), (1, 1), (0, 0)))
+    pieces[2, [0, -1]] = spline(knots[[0, -1]], 1)
+    pieces[3, [0, -1]] = heights[0] - scale * pieces[2, 0], heights[-1]
+    bends = PPoly(pieces, np.r_[knots[0] - scale, knots, knots[-1] + scale])
+    bends.c[3] -= bends(0.0)
+    return bends, np.sqrt(penalties[1] / penalties[1:])
+
+
+def time_splines(grid: Floats, are_lags: bool) -> tuple[Floats, Floats]:
+    """Return (p, k) B-splines on a grid, and where each peaks, in steps from its start.
+
+    Over lags they are closer near the start, where the effect changes fastest.
+    """
+    steps = (grid - grid[0]) / np.diff(grid).mean()
+    if len(grid) <= N_SPLINES:
+        return np.eye(len(grid)), steps
+    warped = steps / steps[-1]
+    if are_lags:
+        warped = (warped + np.log1p(steps) / np.log1p(steps[-1])) / 2
+    knots = np.pad(np.linspace(0, 1, N_SPLINES - 2), 3, mode="edge")
+    greville = np.convolve(knots[1:-1], np.full(3, 1 / 3), "valid")
+    splines = BSpline.design_matrix(warped, knots, 3).toarray()
+    return splines, np.interp(greville, warped, steps)
+
+
+def time_kernels(steps: Floats) -> list[Floats]:
+    """Return covariances (k, k) between times, each with a mean variance of 1.
+
+    Some are stationary. In the others, time counts as log(1 + lag) and the spread falls
+    with it. Without those, a strong immediate effect makes the whole surface rough
+    (Gasparrini, Scheipl, Armstrong and Kenward, 2017). The first is the average of all.
+    """
+
+    def bell(points: Floats, scale: float) -> Floats:
+        return np.exp(-(((points - points[:, None]) / (scale * points[-1])) ** 2) / 2)
+
+    logs = np.log1p(steps)
+    kernels = [bell(steps, scale) for scale in SCALES] + [
+        bell(logs, scale) * np.exp(-decay * (logs + logs[:, None]))
+        for scale, decay in product(SCALES, FALLS)
+    ]
+    kernels.append(np.eye(len(steps)))
+    kernels = [kernel / kernel.diagonal().mean() for kernel in kernels]
+    return [np.mean(kernels, axis=0), *kernels]
+
+
+def surface_priors(
+    linear: Priors, to_slope: Floats, spreads: Floats, steps: Floats
+) -> Priors:
+    """Return the priors of surfaces and of a straight effect, with even odds.
+
+    A surface's covariance is one of the `time_kernels`, times a kernel in the value.
+
+    Parameters
+    ----------
+    linear : the priors of γ's m coefficients.
+    to_slope : (m, k) the k `time_splines` in γ's basis.
+    spreads : (j,) of the `value_bends`.
+    steps : (k,) where the splines peak.
+    """
+
+    def surface(kernel: Floats) -> Floats:
+        root = kernel_root(kernel)
+        bends = np.kron(root, np.diag(BEND * spreads))
+        variances = np.sum(bends**2, axis=0)
+        bends = bends[:, variances > NEGLIGIBLE * variances.max()]
+        return np.asarray(block_diag(to_slope @ root, bends))
+
+    roots = [surface(kernel) for kernel in time_kernels(steps)]
+    weights = [1 / len(roots)] * len(roots)
+    weights += (linear.probabilities / linear.probabilities.sum()).tolist()
+    extra = (0, len(steps) * len(spreads)), (0, 0)
+    roots += [np.pad(root, extra) for root in linear.roots]
+    return Priors(roots, weights)
+
+
+def bend_probes(
+    readings: Floats, weighted: Callable[[Floats], Floats], basis: Floats, count: int
+) -> Floats:
+    """Return the columns by which to test that evenly spaced readings (n, q) bend.
+
+    They are the leading principal components of the surfaces' bends under the pilot
+    prior, once ``weighted`` and net of a model's orthonormal ``basis``. So they run
+    from smooth to rough, and owe nothing to the response.
+    """
+    quantiles = even_quantiles(readings)
+    if len(np.unique(quantiles)) < 3:
+        return readings[:, :0]
+    bends, spreads = value_bends(quantiles)
+    splines, steps = time_splines(np.arange(float(readings.shape[1])), are_lags=True)
+    in_time = splines @ kernel_root(time_kernels(steps)[0])
+    first = PPoly(bends.c[..., :N_TESTED] * spreads[:N_TESTED], bends.x)
+    columns = (in_time.T @ first(readings)).reshape(len(readings), -1)
+    columns -= columns.mean(axis=0)
+    net = orthogonal_part(weighted(columns), basis)
+    variances, axes = np.linalg.eigh(net.T @ net)
+    axes = axes[:, variances > NEGLIGIBLE * np.sum(weighted(columns) ** 2)]
+    return np.asarray(columns @ axes[:, : -count - 1 : -1])
+
+
+def kernel_root(covariance: Floats) -> Floats:
+    """Return C with CC' the covariance, less directions of next to no variance."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = variances > NEGLIGIBLE * variances[-1]
+    return np.asarray(axes[:, kept] * np.sqrt(variances[kept]))
