@@ -31,5 +31,6 @@ def test_the_bound_is_the_largest_bias_that_the_residuals_allow():
         unseen = delta @ delta - np.mean((own @ delta) * (gains @ delta))
         return coef[1] ** 2 / (unseen + misfit)
 
-    largest = -minimize(lambda delta: -squared_bias(delta), np.ones(3), tol=1e-10).fun
+    found = minimize(lambda delta: -np.log(squared_bias(delta)), effects[0])
+    largest = squared_bias(found.x)
     assert_allclose(bounds, [largest, 0], rtol=1e-4)
