@@ -3,10 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.interpolate import CubicSpline
 from sklearn.model_selection import cross_val_score
 
+from skfda_plm import curves_by_lag
 from skfda_plm.plotting import FunctionalCoefficientDisplay
-from tests.helpers import Model, dated, simulate, values
+from tests.helpers import Model, dated, dense_design, simulate, values
 
 T = np.arange(800)
 WEEK = np.array([0, 0.5, 0.5, 0.5, 0, -1, -0.5])
@@ -114,3 +116,34 @@ def test_impossible_terms_are_named(parameters, message):
     frame = dated(data.frame).assign(kind=pd.Categorical([*"ab"] * 30), flag=T[:60] < 9)
     with pytest.raises(ValueError, match=message):
         Model(**parameters).fit(frame, data.target)
+
+
+def test_a_number_for_the_trend_is_a_natural_spline():
+    data = simulate(150)
+    y = data.target + np.sin(np.arange(150) / 15)
+    model = Model(2, trend=6).fit(data.frame, y)
+    times, knots = np.arange(150.0), np.linspace(0, 149, 7)
+    natural = CubicSpline(knots, np.eye(7), bc_type="natural")(times)
+    columns = np.column_stack([dense_design(model, data)[:, 1:], natural])
+    coef = np.linalg.lstsq(columns, y)[0]
+    assert_allclose(model.predict(data.frame), columns @ coef, atol=1e-8)
+    assert model.inference().curve_test("trend").p_value < 0.01
+    with pytest.raises(ValueError, match="at most 75 work"):
+        Model(trend=76).fit(data.frame, y)
+
+
+def test_the_trend_keeps_the_season_from_a_curve():
+    rng, days = np.random.default_rng(0), pd.date_range("2010", periods=2200)
+    season = np.cos(2 * np.pi * np.arange(2200) / 365.25)
+    temp = pd.DataFrame({"temp": 5 * season + rng.normal(size=2200)}, days)
+    frame = curves_by_lag(temp, 10)
+    model = Model(trend=True).fit(frame, 0.5 * season[10:] + rng.normal(size=2190))
+    effect = model.inference().effect(1, "temp").iloc[0]
+    assert effect["lower"] < 0 < effect["upper"]
+
+
+def test_a_trend_of_many_waves_is_significant():
+    data = simulate(3650, n_points=5)
+    y = np.cos(2 * np.pi * np.arange(3650) / 365.25) + data.errors
+    model = Model(1, trend=True).fit(dated(data.frame), y)
+    assert model.inference().curve_test("trend").p_value < 1e-10

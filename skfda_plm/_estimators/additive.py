@@ -40,7 +40,7 @@ from .._terms.functional import FunctionalTerm, learn_curves, only_term
 from .._terms.linear import Covariates
 from .._terms.model import Terms
 from .._terms.smooth import SmoothTerm, read_smooth
-from .._terms.trend import TrendTerm
+from .._terms.trend import trend_terms
 from .fitted_rows import fitted_rows
 from .prediction import PredictiveModel
 from .undated import fit_sample
@@ -53,7 +53,7 @@ class AdditiveModel(PredictiveModel):
     fpca: FPCA | None
     fit_intercept: bool
     smooth: Any
-    trend: bool
+    trend: bool | float
     seasonal: Any
     time: Any
     groups: Any
@@ -180,8 +180,7 @@ class AdditiveModel(PredictiveModel):
         """Return the response as numbers, and fitted attributes that describe it."""
 
     def _check_parameters(self) -> Family:
-        for name in ("fit_intercept", "trend"):
-            check_option(name, getattr(self, name), (True, False))
+        check_option("fit_intercept", self.fit_intercept, (True, False))
         check_option("penalty", self.penalty, (None, "scad"))
         check_number("alpha", self.alpha, at_least=0, options=("bic", "cv"))
         check_number("scad_shape", self.scad_shape, above=2)
@@ -254,7 +253,7 @@ class AdditiveModel(PredictiveModel):
             SmoothTerm(names[j], j, sample)
             for j in np.delete(np.arange(len(names)), linear.positions).tolist()
         ]
-        smooth += [TrendTerm(sample)] if self.trend else []
+        smooth += trend_terms(self.trend, sample)
         smooth += [CycleTerm(cycle, sample) for cycle in read_seasonal(self.seasonal)]
         learnt = learn_curves(
             sample,

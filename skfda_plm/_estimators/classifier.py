@@ -65,7 +65,7 @@ class PartiallyLinearFunctionalClassifier(ClassifierMixin, AdditiveModel):
         n_components: Any = "auto",
         *,
         smooth: Any = None,
-        trend: bool = False,
+        trend: bool | float = False,
         seasonal: Any = None,
         time: str | None = "auto",
         groups: Any = None,

@@ -130,7 +130,7 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         *,
         family: str = "gaussian",
         smooth: Any = None,
-        trend: bool = False,
+        trend: bool | float = False,
         seasonal: Any = None,
         time: str | None = "auto",
         groups: Any = None,

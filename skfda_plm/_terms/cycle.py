@@ -47,7 +47,7 @@ class CycleTerm(Term):
         self.harmonics = np.repeat(np.arange(1.0, count + 1), 2)
         self.means = np.zeros(2 * count)
         self.means = self._waves(phases).mean(axis=0)
-        self.search = Search(priors=cycle_priors(self.harmonics))
+        self.search = Search(priors=cycle_priors(self.harmonics), of_time=True)
         few = len(distinct) <= 2 * count + 1
         points = distinct if few else np.linspace(0, 1, N_PHASES + 1)
         self.basis = FDataGrid(

@@ -33,19 +33,32 @@ class SplineTerm(Term):
                 f"A smooth function needs at least 3 distinct values, and {argument!r} "
                 f"has {len(distinct)}. Leave its effect linear."
             )
+        n_points = max(N_POINTS, 2 * size + 1)
+        even = np.linspace(distinct[0], distinct[-1], n_points)
+        spread = np.quantile(distinct, np.linspace(0, 1, n_points))
         # Half even and half by the data, so that neither tails nor bulk are missed.
-        even = np.linspace(distinct[0], distinct[-1], N_POINTS)
-        spread = np.quantile(distinct, np.linspace(0, 1, N_POINTS))
         points = (even + spread) / 2
-        knots = spline_knots((even + 3 * spread) / 4, min(size, len(distinct) + 2))
-        knots[:4], knots[-4:], points[[0, -1]] = even[0], even[-1], even[[0, -1]]
+        points[[0, -1]] = even[[0, -1]]
+        knots, spanning = self.splines(distinct, size)
         splines = BSpline.design_matrix(points, knots, 3).toarray()
-        coef = inverse_root(splines.T @ splines, DISTINCT)
-        self.search = Search(priors=smoothness_priors(points, (splines @ coef).T))
+        coef = spanning @ inverse_root((each := splines @ spanning).T @ each, DISTINCT)
+        self.search = self.search_among(points, (splines @ coef).T)
         # B-splines add up to one, so a constant comes off their coefficients.
         coef -= BSpline.design_matrix(values, knots, 3).mean(axis=0) @ coef
         self.spline = BSpline(knots, coef, 3)
         self.basis = FDataGrid((splines @ coef).T, points, argument_names=[argument])
+
+    def splines(self, distinct: Floats, size: int) -> tuple[Floats, Floats]:
+        """Return the knots, and the combinations of their B-splines to use."""
+        even = np.linspace(distinct[0], distinct[-1], N_POINTS)
+        spread = np.quantile(distinct, np.linspace(0, 1, N_POINTS))
+        knots = spline_knots((even + 3 * spread) / 4, min(size, len(distinct) + 2))
+        knots[:4], knots[-4:] = distinct[0], distinct[-1]
+        return knots, np.eye(len(knots) - 4)
+
+    def search_among(self, points: Floats, to_coef: Floats) -> Search:
+        """Return how to shrink; the arguments are those of `smoothness_priors`."""
+        return Search(priors=smoothness_priors(points, to_coef))
 
     @abstractmethod
     def values(self, sample: Sample) -> Floats:

@@ -33,7 +33,7 @@ def backfit(
             if rule := searches[j].rule:
                 choices[j] = _truncate(columns, rule, folds)
             else:
-                choices[j] = shrink(columns, searches[j], pilot)
+                choices[j] = shrink(columns, searches, pilot)
 
     if len(tuned) == 1:
         sweep(tuned, pilot)
@@ -43,7 +43,9 @@ def backfit(
         sweep(tuned, True)
         if (number or start) and counts(searches, choices) == before:
             break
-    sweep([j for j in tuned if searches[j].priors and not pilot], False)
+    # Time goes first, so that the others are not judged by the season that it leaves.
+    shrunk = [j for j in tuned if searches[j].priors and not pilot]
+    sweep(sorted(shrunk, key=lambda j: not searches[j].of_time), False)
     return choices
 
 

@@ -24,6 +24,8 @@ class Search:
     imputed : by a covariate's name, (m,) how the columns move with it where it stands
         in for unobserved parts of a curve. That is no sign of confounding.
     unshrinks_confounders : whether directions that predict a covariate go unshrunk.
+    of_time : whether it is a trend or a cycle. Time confounds curves and smooth terms
+        as it does covariates, so the directions that predict those go unshrunk too.
     """
 
     rule: str | None = None
@@ -31,6 +33,7 @@ class Search:
     components: Floats | None = None
     imputed: Mapping[str, Floats] = field(default_factory=dict)
     unshrinks_confounders: bool = True
+    of_time: bool = False
 
     @property
     def is_tuned(self) -> bool:

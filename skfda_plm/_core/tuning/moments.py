@@ -1,6 +1,6 @@
 """The Gram matrices from which the functions' columns are chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..design import Design
 from ..linalg import column_norms, sums_of_squares
-from ..typing import Floats
+from ..typing import Floats, Ints
 from .choice import Choice
 from .components import solve_root
 
@@ -100,6 +100,11 @@ class Conditional:
         self.penalty = np.concatenate([scalars, *(c.penalty for _, c in self._others)])
         self.given = np.arange(len(self.penalty))
         self.own = len(self.given) + np.arange(self.design.sizes[2 + function])
+
+    def positions_of(self, functions: Collection[int]) -> Ints:
+        """Return where some of the other functions stand among these columns."""
+        owners = [j for j, choice in self._others for _ in choice.penalty]
+        return self.design.n_scalars + np.flatnonzero(np.isin(owners, list(functions)))
 
     @cached_property
     def plain(self) -> Floats:

@@ -53,7 +53,10 @@ class Priors:
 
 
 def smoothness_priors(
-    points: Floats, to_coef: Floats, pieces: Sequence[slice] = ()
+    points: Floats,
+    to_coef: Floats,
+    pieces: Sequence[slice] = (),
+    n_waves: int = N_WAVES,
 ) -> Priors:
     """Return priors for a function on an interval.
 
@@ -63,11 +66,12 @@ def smoothness_priors(
     to_coef : (m, p) gives the coefficients, in an orthonormal basis, of a function
         with these values at the points.
     pieces : runs of the points, between which the function may jump.
+    n_waves : how many sines stand for a spline.
     """
     unit = (points - points[0]) / (points[-1] - points[0])
-    roots = _roots(unit, to_coef)
+    roots = _roots(unit, to_coef, n_waves)
     if len(pieces) > 1:
-        by_piece = (_roots(unit[piece], to_coef[:, piece]) for piece in pieces)
+        by_piece = (_roots(unit[piece], to_coef[:, piece], n_waves) for piece in pieces)
         jumping = [np.hstack(parts) for parts in zip(*by_piece, strict=True)]
         roots = jumping + roots
     weights = [1.0] * (3 + len(COARSE_SCALES)) + [FINE_WEIGHT] * len(FINE_SCALES)
@@ -105,23 +109,23 @@ def cycle_priors(harmonics: Floats) -> Priors:
     return Priors([np.diag(sd)[:, sd > 1e-4 * sd.max()] for sd in powers + bells])
 
 
-def _roots(unit: Floats, to_coef: Floats) -> list[Floats]:
+def _roots(unit: Floats, to_coef: Floats, n_waves: int) -> list[Floats]:
     if (run := len(unit) // FINE_ENOUGH) > 1:  # No prior varies within such a run.
         starts = np.arange(0, len(unit), run)
         unit = np.add.reduceat(unit, starts) / np.diff(starts, append=len(unit))
         to_coef = np.add.reduceat(to_coef, starts, axis=1)
-    return [to_coef @ path for path in _stored_paths(unit.tobytes())]
+    return [to_coef @ path for path in _stored_paths(unit.tobytes(), n_waves)]
 
 
 @lru_cache(maxsize=4)
-def _stored_paths(points: bytes) -> list[Floats]:
+def _stored_paths(points: bytes, n_waves: int) -> list[Floats]:
     """Keep the paths of recent grids, since searches fit on one grid many times."""
-    return list(_sample_paths(np.frombuffer(points)))
+    return list(_sample_paths(np.frombuffer(points), n_waves))
 
 
-def _sample_paths(t: Floats) -> Iterator[Floats]:
+def _sample_paths(t: Floats, n_waves: int) -> Iterator[Floats]:
     """Yield functions on [0, 1] that span each prior, from coarse to fine."""
-    orders = np.arange(1.0, N_WAVES + 1)
+    orders = np.arange(1.0, n_waves + 1)
     line = np.column_stack([np.ones(len(t)), 12**0.5 * (t - 0.5)])
     # A cubic smoothing spline, whose straight part has ten times the rest's variance.
     bends = np.sin(np.pi * np.outer(t, orders))
@@ -130,7 +134,7 @@ def _sample_paths(t: Floats) -> Iterator[Floats]:
     yield np.column_stack([0.75 * line, bends / orders**2])
     yield line
     # The exponential kernel's paths are continuous, and no more than that.
-    frequencies = np.arange(N_WAVES * 3 // 2) * np.pi / (1 + 2 * EXPONENTIAL_SCALE)
+    frequencies = np.arange(n_waves * 3 // 2) * np.pi / (1 + 2 * EXPONENTIAL_SCALE)
     waves = np.cos(np.outer(t + EXPONENTIAL_SCALE, frequencies))
     waves[:, 0] /= 2**0.5
     yield waves / np.hypot(1, EXPONENTIAL_SCALE * frequencies)

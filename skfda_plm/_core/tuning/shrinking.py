@@ -1,5 +1,6 @@
 """One function's penalty given the other columns, on rows that may be dependent."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -21,11 +22,12 @@ from .sufficient import Inflation, Sufficient
 ROUNDING = 1e-12
 
 
-def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
+def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Choice:
     """Shrink a function, but not in the directions that predict covariates.
 
     A ``pilot`` uses the first prior alone, and ignores the covariates.
     """
+    search = searches[columns.function]
     assert search.priors is not None
     design, moments, prior = columns.design, columns.moments, search.priors.roots[0]
     regression = _Partialled(columns, columns.gram, columns.given, columns.own[-1:] + 1)
@@ -40,8 +42,10 @@ def shrink(columns: Conditional, search: Search, pilot: bool) -> Choice:
     combination = found.functions
     penalty = found.penalty
     aliases = design.covariates[:0]
-    if not pilot and len(design.covariates) and search.unshrinks_confounders:
-        extra, aliases = _confounding(columns, search, prior)
+    others = [j for j, other in enumerate(searches) if search.of_time > other.of_time]
+    exposures = np.append(design.covariates, columns.positions_of(others))
+    if not pilot and len(exposures) and search.unshrinks_confounders:
+        extra, aliases = _confounding(columns, search, exposures, prior)
         combination = np.column_stack([combination, extra])
         # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
         penalty = np.append(penalty, np.full(extra.shape[1], 1 / moments.n_events))
@@ -98,17 +102,17 @@ class _Partialled:
 
 
 def _confounding(
-    columns: Conditional, search: Search, prior: Floats
+    columns: Conditional, search: Search, exposures: Ints, prior: Floats
 ) -> tuple[Floats, Ints]:
-    """Return the directions that predict covariates, and the aliases of a curve."""
+    """Return the directions that predict the given ``exposures``, and aliases."""
     gram, design = columns.gram, columns.design
     if search.imputed:  # The covariates' own part in the function is taken out.
         net = np.eye(len(gram))
         for j in design.covariates:
             net[j, columns.own] -= search.imputed.get(design.names[j], 0)
         gram = net.T @ gram @ net
-    others = np.delete(columns.given, design.covariates)
-    regression = _Partialled(columns, gram, others, design.covariates)
+    others = np.delete(columns.given, exposures)
+    regression = _Partialled(columns, gram, others, exposures)
     directions = confounding_directions(regression.data, prior)
     # Persistent series seem to predict each other, so a find is checked again.
     if directions.size and regression.inflation:
