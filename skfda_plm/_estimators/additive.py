@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.diagnosis.rows import FittedRows
 from .._core.families import GAUSSIAN, Family
-from .._core.families.base import weights_of
+from .._core.families.base import LogLink, weights_of
 from .._core.fit import Fit
 from .._core.inference.uncertainty import CovarianceType
 from .._core.method import MAX_ROUNDS, ErrorOrder, Method
@@ -105,7 +105,7 @@ class AdditiveModel(PredictiveModel):
         encoding = Encoding.learn(rows.columns, bool(self.fit_intercept))
         sample = Sample(rows, encoding.apply(rows.columns), timeline)
 
-        smooth = read_smooth(self.smooth, encoding)
+        smooth = read_smooth(self.smooth, encoding, rows.curves)
         linear = Covariates.without(encoding, smooth)
         scad = self._scad(linear, sample)
         errors = self._measurement_error(linear, sample)
@@ -217,7 +217,11 @@ class AdditiveModel(PredictiveModel):
         return order
 
     def _scad(self, linear: Covariates, sample: Sample) -> Scad | None:
-        kept = linear.find(self.unpenalized, "unpenalized")
+        named: Any = self.unpenalized
+        named = () if named is None else [named] if np.isscalar(named) else named
+        # A smooth covariate is never dropped, and has no linear column to keep.
+        smooth = set(linear.encoding.names) - set(linear.names)
+        kept = linear.find([n for n in named if n not in smooth], "unpenalized")
         if self.penalty is None:
             return None
         if not self.fit_intercept and len(linear.categories) > 1:
@@ -263,6 +267,8 @@ class AdditiveModel(PredictiveModel):
             scalar_names=names,
             n_scalars=self.fit_intercept + (d if scad is None else len(scad.kept)),
             n_reserved=min(d + 1, len(sample.timeline.order) // 3),
+            smooth=read_smooth(self.smooth, linear.encoding, sample.rows.curves),
+            keeps_readings=isinstance(self._family(), LogLink),
         )
         learnt += [(term, _all_columns(term, sample)) for term in smooth]
         if not (learnt or d or self.fit_intercept):

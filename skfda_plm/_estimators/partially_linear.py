@@ -38,7 +38,8 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         ``"poisson"`` is for counts and rates, and ``"gamma"`` for positive responses.
         Both have a log link and an estimated dispersion.
     smooth : list of str, optional
-        Numeric covariates whose effect is a smooth function.
+        Numeric covariates whose effect is a smooth function, and curves whose readings
+        act through one, ∫ F(X(t), t) dt.
     trend : bool, default=False
         Whether to add a smooth function of time.
     seasonal : {"day", "week", "year"}, float or list of them, optional

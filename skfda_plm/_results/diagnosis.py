@@ -147,7 +147,8 @@ def diagnose_rows(
         groups = pd.Series(labels.to_flat_index()[rows.sampling.groups], index)
     influential = _influential(findings.influence, index)
     advice = list(advise(findings, rows, influential))
-    if timeline.calendar is None and order_matters(findings.process):
+    is_centred = all(found.argument != "fit_intercept" for found in findings.omissions)
+    if timeline.calendar is None and is_centred and order_matters(findings.process):
         advice.append(UNDATED)
     return Diagnosis(
         pd.Series(np.array(findings.series), index),
