@@ -155,7 +155,7 @@ def test_searches_scorers_and_calibration():
             RESPONSES["binomial"],
             "measurement",
         ),
-        (Classifier(), np.arange(300) % 3, "3 classes"),
+        (Model(), np.ones((300, 2)), "MultiOutputRegressor"),
         (Classifier(), ["a"] * 300, "only one class"),
         (Classifier(), ["a", "b", None] * 100, "missing"),
         (Classifier(), DATA.target, "continuous"),

@@ -14,6 +14,7 @@ from .families import Family
 from .inference.covariance import Covariance
 from .inference.floor import floored
 from .inference.uncertainty import CovarianceType, coefficient_covariance, errors_of
+from .linalg import quadratic_forms
 from .solvers.least_squares import LeastSquares
 from .tuning.choice import Choice
 from .tuning.scad_selection import ScadFit
@@ -123,6 +124,13 @@ class Fit(Cached):
             return covariance
         least = self.family.least_dispersion(self.design, self.predictor)
         return floored(covariance, self.solution, contrasts, least)
+
+    def held_out_predictor(self) -> Floats:
+        """Return each row's predictor without it, by one step (Pregibon, 1981)."""
+        solution, predictor = self.solution, self.predictor
+        leverages = quadratic_forms(solution.design.regressors, solution.inverse)
+        residuals = self.family.working_residuals(self.design, predictor)
+        return predictor - leverages / np.maximum(1 - leverages, 1e-3) * residuals
 
     @cached_property
     def intercept(self) -> float:

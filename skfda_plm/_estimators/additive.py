@@ -42,6 +42,7 @@ from .._terms.model import Terms
 from .._terms.smooth import SmoothTerm, read_smooth
 from .._terms.trend import trend_terms
 from .fitted_rows import fitted_rows
+from .matched_sets import refuse_small_sets
 from .prediction import PredictiveModel
 from .undated import fit_sample
 
@@ -96,17 +97,32 @@ class AdditiveModel(PredictiveModel):
         -------
         self
         """
-        family = self._check_parameters()
+        self._check_parameters()
         keys = {"time": self.time, "groups": self.groups}
         rows = read_rows(X, covariates, needs_curves=self._needs_curves, **keys)
         weights = read_weights(sample_weight, rows)
         target, learnt = self._read_response(y, rows, weights)
+        weights = self._weigh(target, learnt, weights)
         timeline = read_timeline(rows, y, target=target, weights=weights)
         encoding = Encoding.learn(rows.columns, bool(self.fit_intercept))
         sample = Sample(rows, encoding.apply(rows.columns), timeline)
+        fitted = self._fit_sample(sample, encoding, target, weights, learnt)
+        set_fitted(self, **fitted, **rows.features(), _keys=keys, _timeline=timeline)
+        return self
 
+    def _fit_sample(
+        self,
+        sample: Sample,
+        encoding: Encoding,
+        target: Floats,
+        weights: Floats | None,
+        learnt: dict[str, Any],
+    ) -> dict[str, Any]:
+        """Return the fitted attributes, with those ``learnt`` of the response."""
+        rows, timeline, family = sample.rows, sample.timeline, self._family()
         smooth = read_smooth(self.smooth, encoding, rows.curves)
         linear = Covariates.without(encoding, smooth)
+        refuse_small_sets(family, linear, sample, target, weights)
         scad = self._scad(linear, sample)
         errors = self._measurement_error(linear, sample)
         error_order = self._error_order(timeline)
@@ -136,20 +152,14 @@ class AdditiveModel(PredictiveModel):
         if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
             terms, fit = fit_terms(grown, [_all_columns(t, sample) for t in grown])
         self._warn_unless_converged(fit)
-
-        set_fitted(
-            self,
-            **rows.features(),
+        return {
             **learnt,
             **_fitted_attributes(fit, terms),
-            residuals_=_residuals(fit, terms, sample, target),
-            _fit=fit,
-            _intervals=_intervals(fit, terms, sample, weights),
-            _terms=terms,
-            _keys=keys,
-            _timeline=timeline,
-        )
-        return self
+            "residuals_": _residuals(fit, terms, sample, target),
+            "_fit": fit,
+            "_intervals": _intervals(fit, terms, sample, weights),
+            "_terms": terms,
+        }
 
     @property
     def functional_coef_(self) -> FData:
@@ -179,7 +189,13 @@ class AdditiveModel(PredictiveModel):
     ) -> tuple[Floats, dict[str, Any]]:
         """Return the response as numbers, and fitted attributes that describe it."""
 
-    def _check_parameters(self) -> Family:
+    def _weigh(
+        self, target: Floats, learnt: dict[str, Any], weights: Floats | None
+    ) -> Floats | None:
+        """Return the weights to fit with, given those of the caller."""
+        return weights
+
+    def _check_parameters(self) -> None:
         check_option("fit_intercept", self.fit_intercept, (True, False))
         check_option("penalty", self.penalty, (None, "scad"))
         check_number("alpha", self.alpha, at_least=0, options=("bic", "cv"))
@@ -200,7 +216,6 @@ class AdditiveModel(PredictiveModel):
                 "amplifies the measurement errors. Set error_order=None; the default "
                 "inference allows for dependent errors."
             )
-        return family
 
     def _error_order(self, timeline: Timeline) -> ErrorOrder:
         order: ErrorOrder = read_error_order(self.error_order)
@@ -283,7 +298,7 @@ class AdditiveModel(PredictiveModel):
                 f"SCAD did not converge in max_iter={self.max_iter} sweeps at some "
                 "alpha. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         if not fit.settled:
             warnings.warn(
@@ -291,7 +306,7 @@ class AdditiveModel(PredictiveModel):
                 "steps, and the last round is reported. Give a number for alpha or "
                 "n_components.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _predictor(self, rows: Rows) -> Floats:

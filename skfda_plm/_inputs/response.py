@@ -18,6 +18,8 @@ from .instants import read_dates
 from .labels import check_same_labels, labels_of
 from .messages import first_few, first_rows
 
+MAX_CLASSES = 500
+
 
 def read_target(y: Any, rows: Rows, *, missing: bool = False) -> Floats:
     """Return the response in the caller's order; ``missing`` lets NaN through."""
@@ -69,7 +71,11 @@ def read_series(values: Any, name: str, *, missing: bool = False) -> Floats:
     """Return one column of finite numbers; ``missing`` lets NaN through."""
     table = values if isinstance(values, pd.Series) else as_table(values)
     if table.ndim == 2 and table.shape[1] != 1:
-        raise ValueError(f"{name} must be one column, not of shape {table.shape}.")
+        remedy = " For several responses, wrap the model in MultiOutputRegressor."
+        raise ValueError(
+            f"{name} must be one column, not of shape {table.shape}."
+            + remedy * (name == "y")
+        )
     if isinstance(table, np.ndarray):
         numbers, index = table[:, 0].astype(np.float64), None
     else:
@@ -128,7 +134,7 @@ def read_labels(y: Any, rows: Rows) -> "pd.Series[Any]":
 def learn_classes(
     labels: "pd.Series[Any]", index: pd.Index, weights: Floats | None
 ) -> Any:
-    """Return the two classes, sorted."""
+    """Return the classes that have some weight, sorted."""
     if (missing := labels.isna().to_numpy()).any():
         raise ValueError(
             f"y is missing (NaN) in {first_rows(missing, index)}. Drop those rows."
@@ -138,25 +144,24 @@ def learn_classes(
         check_finite(values, "y", index)
     check_classification_targets(values)
     classes = np.unique(values)
-    if len(classes) > 2:
+    if len(classes) > MAX_CLASSES:
         raise ValueError(
-            f"Only binary classification is supported, and y has {len(classes)} "
-            f"classes: {first_few(classes.tolist())}. Merge some, or wrap the "
-            "classifier in OneVsRestClassifier."
+            f"y has {len(classes)} classes, and at most {MAX_CLASSES} work. If it is a "
+            "number, use PartiallyLinearFunctionalRegression."
         )
-    if len(np.unique(values if weights is None else values[weights > 0])) < 2:
+    counted = np.unique(values if weights is None else values[weights > 0])
+    if len(counted) < 2:
         raise ValueError("y has only one class, and two classes are needed.")
-    return classes
+    return counted
 
 
 def encode_classes(labels: "pd.Series[Any]", classes: Any, index: pd.Index) -> Floats:
-    """Return 1 for the second class, 0 for the first, and NaN for a missing label."""
-    first, second = (
-        labels.astype(object).isin([c]).to_numpy() for c in classes.tolist()
-    )
-    if (unknown := ~(first | second | labels.isna().to_numpy())).any():
+    """Return each label's position among the classes, and NaN for a missing one."""
+    positions = {label: j for j, label in enumerate(classes.tolist())}
+    codes = labels.astype(object).map(lambda label: positions.get(label, np.nan))
+    if (unknown := (codes.isna() & labels.notna()).to_numpy()).any():
         raise ValueError(
             f"y holds labels other than {first_few(classes.tolist())}, in "
             f"{first_rows(unknown, index)}."
         )
-    return np.where(first | second, second, np.nan)
+    return codes.to_numpy(np.float64)
