@@ -11,7 +11,7 @@ from .._core.inference.categories import level_contrasts
 from .._core.inference.covariance import Covariance
 from .._core.inference.function_test import FTest, shrunk_function_test
 from .._core.inference.linearity import linearity_test
-from .._core.inference.posterior import passed_to_scalars
+from .._core.inference.posterior import passed_to_scalars, unseen_bias
 from .._core.inference.uncertainty import CovarianceType
 from .._core.typing import Floats
 from .._inputs.messages import first_few
@@ -52,6 +52,8 @@ def label_inference(
         )
     imputed = [term.search.imputed for term in terms.functions]
     unsettled = passed_to_scalars(fit, imputed, scalars)
+    bounds = [term.squared_bias_bounds for term in terms.functions]
+    unsettled += np.diag(unseen_bias(fit, bounds, scalars))
     of_scalars = covariance.of(scalars)
     if (variances := unsettled.diagonal().clip(0)).any():
         of_scalars += Covariance.plain(np.diag(variances), solution.residual_df)

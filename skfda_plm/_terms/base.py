@@ -1,6 +1,7 @@
 """What every term whose effect is a function offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,8 @@ class Term(ABC):
     basis : the m functions.
     search : how its columns are chosen or shrunk.
     setting : the estimator's parameter that asks for it, and the entry there.
+    squared_bias_bounds : by a covariate's name, what the term's unseen part may add to
+        the squared bias of its coefficient, per unit of residual variance.
     is_curve : whether it is a curve's coefficient, which results take by default.
     is_straight : whether a change of that curve does the same from any start.
     may_bend : whether ``smooth`` could name that curve.
@@ -48,6 +51,7 @@ class Term(ABC):
     basis: FData
     search: Search
     setting: tuple[str, Any]
+    squared_bias_bounds: Mapping[str, float] = {}
     is_curve = False
     is_straight = True
     may_bend = False

@@ -87,6 +87,8 @@ class CurveTerm(Term):
         self.name, self.fpca, self.is_incomplete = name, fpca, any(fpca._gaps)
         self.setting, self._scalars = ("n_components", rule), scalars
         self.may_bend = not fpca._is_sparse
+        bounds = zip(scalars, fpca._squared_bias_bounds, strict=False)
+        self.squared_bias_bounds = {name: bound for name, bound in bounds if bound}
         if rule == "auto":
             is_few = fpca.n_samples_ <= FEW_CURVES and can_grow(fpca, 0)
             self._set_space(values if is_few else None)

@@ -159,6 +159,7 @@ def test_intervals_allow_for_the_estimated_calibration():
     times, readings, scores, z, y = subjects(100, 2)
     frame = make_frame(irregular(times, readings), z + scores * [0, 1])
     model = Model().fit(frame, y)
+    model._terms.functions[0].squared_bias_bounds = {}  # It would hide the difference.
     whole = model.inference().table["std_err"]
     model._fit = replace(model._fit, calibration_errors=None)
     assert whole["x1"] > 1.05 * model.inference().table.loc["x1", "std_err"]
@@ -193,3 +194,20 @@ def test_a_category_is_tested_as_the_table_tests_its_dummy():
     dummy = summary.inference.table.loc["kind_True"]
     found = summary.tables[2].loc["kind", ["F", "p_value"]].astype(float)
     assert_allclose(found, [dummy["t"] ** 2, dummy["p_value"]], rtol=1e-6)
+
+
+def test_one_reading_of_rough_curves_leaves_a_related_covariate_covered():
+    rng, covered, widths = np.random.default_rng(0), [], []
+    for _ in range(20):
+        curves = rng.normal(size=(100, 21)).cumsum(axis=1)
+        effect = curves @ np.sin(2 * np.pi * GRID)
+        effect /= effect.std()
+        z = rng.normal(size=(100, 2)) + np.outer(effect, [1, 0])
+        y = 1.5 * effect + 0.3 * rng.normal(size=100)
+        curves[rng.random(curves.shape).argsort(axis=1) > 0] = np.nan
+        table = Model().fit(FDataGrid(curves, GRID), y, z).inference().table
+        covered.append(table.loc["x0", "p_value"] > 0.05)
+        widths.append(table["std_err"][1:])
+    assert np.mean(covered) >= 0.85
+    related, unrelated = np.median(widths, axis=0)
+    assert related > 1.5 * unrelated

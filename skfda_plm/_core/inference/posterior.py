@@ -117,3 +117,21 @@ def passed_to_scalars(
             slopes[row] = part.centres if at in design.intercept else own
         total += slopes @ part.choice.remainder @ slopes.T
     return total
+
+
+def unseen_bias(
+    fit: Fit, bounds: Sequence[Mapping[str, float]], scalars: Ints
+) -> Floats:
+    """Return the scalars' squared bias, from each term's ``squared_bias_bounds``."""
+    if not any(bounds):
+        return np.zeros(len(scalars))
+    design = fit.solution.design
+    squares = np.array(
+        [sum(b.get(design.names[j], 0) for b in bounds) for j in scalars]
+    )
+    squares[design.intercept] = squares @ design.centres[scalars] ** 2
+    # The residual variance, on the scale of the linear predictor.
+    scales = fit.family.row_scales(fit.design, fit.predictor)
+    residuals = scales * fit.family.working_residuals(fit.design, fit.predictor)
+    variance = residuals @ residuals / fit.solution.residual_df / np.mean(scales**2)
+    return np.asarray(variance * squares)
