@@ -102,9 +102,9 @@ class Mixture:
         """Take the prior's logarithm by spectrum and ratio, up to a constant."""
         logs = power * np.array([spectrum.fit[0] for spectrum in spectra]) + log_prior
         masses = np.exp(logs - logs.max())
-        masses /= masses.sum()
-        members = zip(spectra, masses, strict=True)
-        self.members = [(s, mass) for s, mass in members if mass.sum() > NEGLIGIBLE]
+        masses[masses.sum(axis=1) <= NEGLIGIBLE * masses.sum()] = 0
+        members = zip(spectra, masses / masses.sum(), strict=True)
+        self.members = [(s, mass) for s, mass in members if mass.any()]
 
     def smoother(self) -> Floats:
         """Return (m, k) what turns the projections into the posterior mean."""
