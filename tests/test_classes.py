@@ -25,10 +25,14 @@ def model():
     return Classifier(time=None).fit(FRAME, Y)
 
 
-def test_probabilities_are_nearly_the_true_ones(model):
+def test_probabilities_beat_those_of_one_against_the_rest(model):
     chances = model.predict_proba(DATA.frame[300:])
-    best = log_loss(CODES[300:], TRUTH[300:])
-    assert log_loss(LABELS[300:], chances) < best + 0.05
+    apart = [one.predict_proba(DATA.frame[300:])[:, 1] for one in model.estimators_]
+    own, naive = (
+        log_loss(LABELS[300:], each) - log_loss(CODES[300:], TRUTH[300:])
+        for each in (chances, np.transpose(apart / np.sum(apart, axis=0)))
+    )
+    assert own < 0.6 * naive
     assert_allclose(np.log(chances), model.predict_log_proba(DATA.frame[300:]))
     predicted = model.predict(DATA.frame[300:])
     assert_array_equal(predicted, model.classes_[chances.argmax(axis=1)])

@@ -8,9 +8,9 @@ from .._core.typing import Floats
 from .._terms.base import Sample
 from .._terms.linear import Covariates
 
-# With m trials a set, log odds are too large by about 1 / (m - 1) (Greene, 2004). With
-# fewer sets than this too, that bias is small beside the standard errors.
-FEW = 10
+# In L sets of m trials, log odds are too large by about 1 / (m - 1) (Greene, 2004). For
+# log odds of 1 that is about a standard error once L > 3m.
+FEW_TRIALS = 10
 
 
 def refuse_small_sets(
@@ -30,10 +30,11 @@ def refuse_small_sets(
         levels = np.unique(codes, return_inverse=True)[1]
         shares = np.bincount(levels, target[order]) / np.bincount(levels)
         is_matched = dummies[0] in of_groups or np.mean(shares % 1 > 0) > 0.9
-        if is_matched and len(shares) >= FEW and trials < FEW * len(shares):
+        size = trials / len(shares)
+        if is_matched and size < min(FEW_TRIALS, len(shares) / 3):
             raise ValueError(
                 f"The category {name!r} has {len(shares)} levels of about "
-                f"{trials / len(shares):.0f} rows each. An effect for each inflates the "
+                f"{size:.0f} rows each. An effect for each inflates the "
                 "log odds, to twice their size in pairs. For matched sets of one case "
                 'each, PartiallyLinearFunctionalRegression(family="poisson") with this '
                 "category and y = 1 for the cases gives the conditional logit's log "
