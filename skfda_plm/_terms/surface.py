@@ -48,11 +48,22 @@ class SurfaceTerm(Term):
             search,
             priors=surface_priors(search.priors, to_slope, spreads, steps),
             components=np.pad(search.components, ((0, extra), (0, 0))),
-            imputed={name: np.pad(x, (0, extra)) for name, x in search.imputed.items()},
+            # Net of the covariates, a straight column would differ by them alone from a
+            # bend that is straight over that time's readings, and seem to give them.
+            imputed={},
         )
         padded = np.pad(coefficients(linear.basis), ((0, extra), (0, 0)))
         self.basis = with_coefficients(linear.basis, padded)
         self.n_linear = len(linear.basis)
+
+    def grown(self, sample: Sample, residuals: Floats) -> Term:
+        """Return the surface on a linear term that has grown, if that needs to."""
+        linear = self.linear.grown(sample, residuals)
+        return (
+            self
+            if linear is self.linear
+            else SurfaceTerm(linear, self.fpca, self.exposure)
+        )
 
     def integrate(self, values: Floats) -> Floats:
         """Return the columns of curves with these values on the grid."""
@@ -93,7 +104,7 @@ class SurfaceTerm(Term):
     def surface(self, levels: Floats, coef: Floats) -> Floats:
         """Return F at these values and each point of the grid."""
         straight = self.linear.surface(levels, coef[: self.n_linear])
-        return straight + self.bends(levels) @ self._in_time(coef).T
+        return np.asarray(straight + self.bends(levels) @ self._in_time(coef).T)
 
     def effect(self, change: Any, window: Any, start: Any) -> Floats:
         """Return how the columns move when the curve does, from ``start``."""

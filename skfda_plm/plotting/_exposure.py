@@ -5,16 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    Locator,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+)
 
-from .._core.typing import Floats
+from .._core.typing import Bools, Floats
 from .._curves.quadrature import reading_weights, split_at_holes
 from ._display import Display, label, legend
 from ._functions import Panel, draw_bands
-
-# Beyond these percentiles of the readings, the estimate rests on few of them.
-TAILS = 1, 99
 
 
 @dataclass(eq=False)
@@ -64,23 +66,15 @@ class ExposureResponseDisplay(Display):
         """Plot `Inference.exposure_response`, which explains the parameters."""
         inference = estimator.inference(cov_type, confidence_level=confidence_level)
         band = inference.exposure_response(name, window=window, reference=reference)
-        curves = np.vstack(
-            [c.data_matrix for c in (band.estimate, band.lower, band.upper)]
-        )
-        estimate, lower, upper = (np.exp(curves) if band.ratio else curves)[..., 0]
-        (values, times), (x_label, time_label) = (
-            band.surface.grid_points,
-            band.surface.argument_names,
-        )
-        time_label = time_label or "t"
-        part = (
-            f"{time_label} from {window[0]:g} to {window[1]:g}"
-            if window
-            else "throughout"
-        )
+        curves = band.estimate, band.lower, band.upper
+        edges = np.array([curve.data_matrix.ravel() for curve in curves])
+        estimate, lower, upper = np.exp(edges) if band.ratio else edges
+        values, times = band.surface.grid_points
+        x_label, time_label = (text or "t" for text in band.surface.argument_names)
+        first, last = window or times[[0, -1]]
+        title = f"Held from {time_label} {first:g} to {last:g}"
         panel = Panel(
-            f"Held {'for ' * bool(window)}{part}"
-            + f": {band.scope}" * bool(band.scope),
+            title + f": {band.scope}" * bool(band.scope),
             x_label,
             f"{band.ratio or 'effect'} against {_short(band.reference, values)}",
             values,
@@ -128,52 +122,73 @@ class ExposureResponseDisplay(Display):
         )
         legend(ax, handles, [*names, "percentiles of the readings"])
         label(ax, x=panel.x_label, y=panel.y_label, title=panel.title)
+        ax.margins(x=0)
+        ax.set_yscale("log" if self.is_ratio else "linear")
+        self._frame_the_usual(ax)
         if self.is_ratio:
-            ax.set_yscale("log")
-            low, high = ax.get_ylim()
-            wide = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
-            ax.yaxis.set_major_locator(
-                wide if high > 6 * low else MaxNLocator(7, steps=[1, 2, 5])
-            )
+            ax.yaxis.set_major_locator(FixedLocator(_ratio_ticks(*ax.get_ylim())))
             ax.yaxis.set_minor_locator(NullLocator())
             ax.yaxis.set_major_formatter("{x:g}")
-        ax.margins(x=0)
+
+    def _frame_the_usual(self, ax: Axes) -> None:
+        """Cut off a band that flares so far in the tails as to flatten the rest."""
+        (edges,) = self.panel.bands.values()
+        scaled = np.log(edges) if self.is_ratio else np.array(edges)
+        usual = scaled[:, self._is_usual()]
+        reach = np.ptp(usual) * np.array([-0.5, 1.0]) + [usual.min(), usual.max()]
+        low, high = np.clip(reach, scaled.min(), scaled.max())
+        if low < high:  # The percentiles' ticks get a strip of their own.
+            limits = np.array([low, high]) + (high - low) * np.array([-0.08, 0.04])
+            ax.set_ylim(*(np.exp(limits) if self.is_ratio else limits))
+
+    def _is_usual(self) -> Bools:
+        """Return which values lie between the 1st and 99th percentiles."""
+        first, last = self.percentiles[[1, 99]]
+        return np.asarray(self.panel.grid.clip(first, last) == self.panel.grid)
 
     def _draw_surface(self, ax: Axes) -> None:
-        values, widths = self.panel.grid, reading_weights(self.times)
-        usual = np.clip(values, *self.percentiles[list(TAILS)]) == values
+        values, widths, surface = (
+            self.panel.grid,
+            reading_weights(self.times),
+            self.surface,
+        )
         # The tails would otherwise take all the colour.
-        reach = np.abs(self.surface[usual]).max() or 1.0
-        norm = CenteredNorm(0, min(2 * reach, np.abs(self.surface).max() or 1.0))
+        usual, most = np.abs(surface[self._is_usual()]).max(), np.abs(surface).max()
+        reach = min(2 * usual, most) or 1.0
         for run in split_at_holes(self.times):
-            times, ends = self.times[run], widths[run][[0, -1]] / 2
             mesh = ax.pcolormesh(
-                np.r_[values[0], (values[1:] + values[:-1]) / 2, values[-1]],
-                np.r_[
-                    times[0] - ends[0],
-                    (times[1:] + times[:-1]) / 2,
-                    times[-1] + ends[1],
-                ],
-                self.surface[:, run].T,
+                _cell_edges(values, np.zeros(len(values))),
+                _cell_edges(self.times[run], widths[run]),
+                surface[:, run].T,
                 cmap="RdBu_r",
-                norm=norm,
+                vmin=-reach,
+                vmax=reach,
                 rasterized=True,
             )
-        low, high = self.surface.min() < -norm.vmax, self.surface.max() > norm.vmax
-        extend = ["neither", "min", "max", "both"][int(low) + 2 * int(high)]
+        cut = int(surface.min() < -reach) + 2 * int(surface.max() > reach)
+        extend = ["neither", "min", "max", "both"][cut]
         bar = ax.figure.colorbar(mesh, ax=ax, extend=extend)
         bar.set_label(self.panel.y_label, parse_math=False)
         if self.is_ratio:
-            ratios = MaxNLocator(6, steps=[1, 2, 5]).tick_values(
-                *np.exp([norm.vmin, norm.vmax])
-            )
-            ratios = ratios[np.abs(np.log(ratios.clip(1e-300))) <= norm.vmax]
+            ratios = _ratio_ticks(*np.exp([-reach, reach]))
             bar.set_ticks(np.log(ratios).tolist(), labels=[f"{r:g}" for r in ratios])
         if np.ptp(self.times) >= 3:  # Lags have no halves.
-            ax.yaxis.set_major_locator(
-                MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True)
-            )
+            whole = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True)
+            ax.yaxis.set_major_locator(whole)
         label(ax, x=self.panel.x_label, y=self.time_label, title="One reading")
+
+
+def _cell_edges(points: Floats, widths: Floats) -> Floats:
+    middles = (points[1:] + points[:-1]) / 2
+    return np.hstack([points[0] - widths[0] / 2, middles, points[-1] + widths[-1] / 2])
+
+
+def _ratio_ticks(low: float, high: float) -> list[float]:
+    """Return round ratios for a logarithmic axis, however short it is."""
+    locator: Locator = MaxNLocator(7, steps=[1, 2, 5])
+    if high > 6 * low:
+        locator = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=9)
+    return [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
 def _short(value: float, grid: Floats) -> str:

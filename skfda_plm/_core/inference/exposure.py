@@ -41,4 +41,4 @@ def attributable_share(
     gradient = staying @ contrasts / staying.sum()
     centre, *edges = posterior.band(gradient[None], confidence_level, sums=True)[:, 0]
     logs = np.log(staying.sum() / events.sum()) + centre - np.array([centre, *edges])
-    return np.asarray(-np.expm1(logs)) + 0.0
+    return np.asarray(0.0 - np.expm1(logs))

@@ -18,6 +18,9 @@ from .priors import Priors
 N_KNOTS, N_SPLINES = 10, 12
 # The spread of the first bend, beside that of the slope. A choice of several did worse.
 BEND = 0.5
+# For a surface, against a straight effect. Even odds leave slight thresholds outside
+# their bands more often, and fit straight effects no better.
+ODDS = 3
 # Length scales of squared-exponential kernels, as shares of the time axis.
 SCALES = (1.0, 0.4, 0.15)
 # The powers of 1 + lag by which the spread may fall.
@@ -89,7 +92,8 @@ def time_kernels(steps: Floats) -> list[Floats]:
 
     Some are stationary. In the others, time counts as log(1 + lag) and the spread falls
     with it. Without those, a strong immediate effect makes the whole surface rough
-    (Gasparrini, Scheipl, Armstrong and Kenward, 2017). The first is the average of all.
+    (Gasparrini, Scheipl, Armstrong and Kenward, 2017). The last is white noise, and the
+    first is the average of all.
     """
 
     def bell(points: Floats, scale: float) -> Floats:
@@ -108,7 +112,7 @@ def time_kernels(steps: Floats) -> list[Floats]:
 def surface_priors(
     linear: Priors, to_slope: Floats, spreads: Floats, steps: Floats
 ) -> Priors:
-    """Return the priors of surfaces and of a straight effect, with even odds.
+    """Return the priors of surfaces and of a straight effect.
 
     A surface's covariance is one of the `time_kernels`, times a kernel in the value.
 
@@ -128,7 +132,7 @@ def surface_priors(
         return np.asarray(block_diag(to_slope @ root, bends))
 
     roots = [surface(kernel) for kernel in time_kernels(steps)]
-    weights = [1 / len(roots)] * len(roots)
+    weights = [ODDS / len(roots)] * len(roots)
     weights += (linear.probabilities / linear.probabilities.sum()).tolist()
     extra = (0, len(steps) * len(spreads)), (0, 0)
     roots += [np.pad(root, extra) for root in linear.roots]
