@@ -1,0 +1,151 @@
+"""Distances between curves, the kernels on them, and their Nyström features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dpstrf, dtrtri
+
+from ..typing import Floats
+
+# Readings in the window of Savitzky and Golay's filter, at most a third of the curve.
+WINDOW = 11
+# What varies by less than this share of its size is rounding.
+ROUNDING = 1e-10
+# Landmarks that the others determine to this share of the prior variance are dropped.
+DETERMINED = 1e-12
+
+
+class View(NamedTuple):
+    """A derivative of the curves, raw or each scaled to mean 0 and variance 1."""
+
+    is_scaled: bool
+    derivative: int
+
+    def __str__(self) -> str:
+        name = ("values", "1st derivative", "2nd derivative")[self.derivative]
+        return "scaled " * self.is_scaled + name
+
+    def of(self, values: Floats) -> Floats:
+        """Return the view of each row of readings."""
+        from scipy.ndimage import correlate1d
+
+        if self.is_scaled:
+            means = values.mean(axis=1, keepdims=True)
+            spreads = values.std(axis=1, keepdims=True)
+            is_flat = spreads <= ROUNDING * np.abs(means)
+            values = (values - means) / np.where(is_flat, np.inf, spreads)
+        if not self.derivative:
+            return values
+        half = max(min(WINDOW, values.shape[1] // 3) // 2, 1)
+        powers = np.vander(np.arange(-half, half + 1.0), 3, increasing=True)
+        weights = np.linalg.pinv(powers)[self.derivative]
+        return np.asarray(correlate1d(values, weights)[:, half:-half])
+
+
+VIEWS = [View(*view) for view in product((False, True), range(3))]
+
+
+class Shape(NamedTuple):
+    """A kernel, and its length scale over the root mean square distance of curves."""
+
+    name: str
+    length: float = 1.0
+
+    def __call__(self, inner: Floats, distances: Floats) -> Floats:
+        """Return the kernel, given inner products and squared distances."""
+        if self.name == "linear":
+            return inner
+        if self.name == "Gaussian":
+            return np.exp(distances * (-0.5 / self.length**2))
+        scaled = np.sqrt(distances * (3 / self.length**2))
+        return (1 + scaled) * np.exp(-scaled)
+
+
+SHAPES = [
+    Shape("linear"),
+    Shape("Matérn", 2.0),
+    Shape("Gaussian", 8.0),
+    Shape("Gaussian", 2.0),
+    Shape("Gaussian", 0.7),
+]
+
+
+class Pairs(NamedTuple):
+    """The inner products and squared distances (n, m) of rows and landmarks."""
+
+    inner: Floats
+    distances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A view, centred and scaled so that the landmarks' mean squared distance is 1."""
+
+    view: View
+    centre: Floats
+    scale: float
+    landmarks: Floats
+
+    def points(self, values: Floats) -> Floats:
+        """Return the rows in the view's standard units."""
+        return (self.view.of(values) - self.centre) / self.scale
+
+    def pairs(self, points: Floats) -> Pairs:
+        """Compare points with the landmarks."""
+        inner = points @ self.landmarks.T
+        distances = squared_norms(points)[:, None] - 2 * inner
+        distances += squared_norms(self.landmarks)
+        return Pairs(inner, np.maximum(distances, 0, out=distances))
+
+
+def metrics(landmarks: Floats) -> list[Metric]:
+    """Return a metric for each view in which these curves differ."""
+    found, size = [], np.abs(landmarks).max()
+    for view in VIEWS:
+        if view.derivative and landmarks.shape[1] < 3:
+            continue
+        seen = view.of(landmarks)
+        centre, scale = seen.mean(axis=0), float(np.sqrt(2 * seen.var(axis=0).sum()))
+        if not found or scale > ROUNDING * (1 if view.is_scaled else size):
+            scale = scale or 1.0
+            found.append(Metric(view, centre, scale, (seen - centre) / scale))
+    return found
+
+
+class Kernel:
+    """Features whose inner products are a kernel, exactly so at the landmarks."""
+
+    def __init__(self, metric: Metric, shape: Shape, of_landmarks: Pairs) -> None:
+        self.metric, self.shape = metric, shape
+        upper, pivots, rank, _ = dpstrf(shape(*of_landmarks), tol=DETERMINED)
+        self.kept = pivots[: max(rank, 1)] - 1
+        self.root = np.triu(upper[:rank, :rank]) if rank else np.eye(1)
+
+    @cached_property
+    def to_features(self) -> Floats:
+        """What turns `similarities` into features."""
+        return np.asarray(dtrtri(self.root)[0])
+
+    def similarities(self, pairs: Pairs) -> Floats:
+        """Return the kernel between the rows and the landmarks that were kept."""
+        return self.shape(*pairs).take(self.kept, axis=1)
+
+    def features(self, pairs: Pairs) -> Floats:
+        """Return the features of Williams and Seeger (2001)."""
+        columns = self.similarities(pairs).T
+        return np.asarray(dtrmm(1.0, self.to_features, columns, trans_a=1).T)
+
+    def unexplained(self, values: Floats) -> Floats:
+        """Return the prior variance at each curve that the features leave out."""
+        points = self.metric.points(values)
+        whole = self.shape(squared_norms(points), np.zeros(len(points)))
+        return (whole - squared_norms(self.features(self.metric.pairs(points)))).clip(0)
+
+
+def squared_norms(rows: Floats) -> Floats:
+    """Return each row's sum of squares."""
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))

@@ -1,0 +1,159 @@
+"""The average of kernel ridge regressions that predicts held-out rows best.
+
+Each is a linear smoother, and so is their average. Its eigenvectors and eigenvalues
+give the one ridge regression that equals it, and with that a prior for the function.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..subsets import systematic_sample
+from ..typing import Floats
+from .candidates import SHAPES, Kernel, Metric, Pairs, View, metrics
+from .problem import Problem
+from .ridge import Ridge, Smoother
+
+N_LANDMARKS = 400
+# A direction of which less gets through is left out.
+LEAST_SHARE = 1e-3
+BLOCK_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Functions of a curve: m for its effect, then controls that predict covariates.
+
+    Attributes
+    ----------
+    maps : what turns each kernel's similarities into its part of the functions.
+    ratios : (m,) prior over sampling variance; the m coefficients are alike a priori.
+    variances : each kernel's prior variance times its weight, for an effect whose
+        coefficients have length 1.
+    view : that of the nonlinear kernel that predicts best.
+    """
+
+    maps: Mapping[Kernel, Floats]
+    ratios: Floats
+    variances: Mapping[Kernel, float]
+    view: View
+
+    @property
+    def size(self) -> int:
+        """The number of all functions."""
+        return int(next(iter(self.maps.values())).shape[1])
+
+    def columns(self, values: Floats, combination: Floats) -> Floats:
+        """Return the functions at these curves, times ``combination`` (size, r)."""
+        result = np.zeros((len(values), combination.shape[1]))
+        maps = {kernel: matrix @ combination for kernel, matrix in self.maps.items()}
+        for rows in blocks(len(values)):
+            pairs: dict[Metric, Pairs] = {}
+            for kernel, matrix in maps.items():
+                if (metric := kernel.metric) not in pairs:
+                    pairs[metric] = metric.pairs(metric.points(values[rows]))
+                result[rows] += kernel.similarities(pairs[metric]) @ matrix
+        return result
+
+    def unknown_variance(self, values: Floats, coef: Floats) -> Floats:
+        """Return the variance of what the landmarks leave open at these curves."""
+        result = np.zeros(len(values))
+        for rows in blocks(len(values)):
+            for kernel, variance in self.variances.items():
+                result[rows] += variance * kernel.unexplained(values[rows])
+        return result * float(np.sum(coef[: len(self.ratios)] ** 2))
+
+
+class _Average:
+    """The smoothers' fits to a response, weighted to minimise the held-out errors.
+
+    The ``others`` compete for weight too, but are no `members`.
+    """
+
+    def __init__(
+        self, smoothers: Mapping[Kernel, Smoother], response: Floats, *others: Ridge
+    ) -> None:
+        self.smoothers = smoothers
+        self.fits = {kernel: each.fit(response) for kernel, each in smoothers.items()}
+        errors = np.column_stack([fit.errors for fit in (*self.fits.values(), *others)])
+        weights = stacking_weights(errors)
+        self.errors = errors @ weights
+        self.members = {k: w for k, w in zip(smoothers, weights, strict=False) if w}
+
+    def matrix(self) -> Floats:
+        """Return (n, n) what turns a response into its fit."""
+        total = np.zeros((len(self.errors), len(self.errors)))
+        for kernel, weight in self.members.items():
+            root = self.smoothers[kernel].basis * np.sqrt(self.fits[kernel].shares)
+            total += weight * (root @ root.T)
+        return total
+
+    def part(self, kernel: Kernel, responses: Floats) -> Floats:
+        """Return what turns a kernel's similarities into its part of these fits."""
+        smoother = self.smoothers[kernel]
+        shares = self.members.get(kernel, 0) * self.fits[kernel].shares
+        coef = smoother.to_basis * shares @ (smoother.basis.T @ responses)
+        return np.asarray(kernel.to_features @ coef)
+
+
+def blocks(n: int) -> Iterator[slice]:
+    """Yield parts of n rows, whose kernel matrices are of modest size."""
+    return (slice(at, at + BLOCK_ROWS) for at in range(0, n, BLOCK_ROWS))
+
+
+def fit_stack(values: Floats, problem: Problem) -> Stack:
+    """Stack kernels on the curves' ``values``, whose order sets the landmarks."""
+    landmarks, smoothers = systematic_sample(len(values), N_LANDMARKS), {}
+    for metric in metrics(values[landmarks]):
+        pairs = metric.pairs(metric.points(values))
+        for shape in SHAPES:
+            kernel = Kernel(metric, shape, Pairs(*(part[landmarks] for part in pairs)))
+            smoothers[kernel] = Smoother(kernel.features(pairs), problem.rows)
+    response, variates = problem.response, problem.variates
+    predictors = [_Average(smoothers, variate) for variate in variates.T]
+    if predictors:
+        # The linear fit credits the covariates with what they share with a nonlinear
+        # effect. Regressing errors on errors takes that back (Robinson, 1988).
+        errors = np.column_stack([each.errors for each in predictors])
+        slopes = np.linalg.lstsq(errors, _Average(smoothers, response).errors)[0]
+        response = response - variates @ slopes
+    linear = Smoother(problem.linear, problem.rows).fit(response)
+    effect = _Average(smoothers, response, linear)
+    bent = [kernel for kernel in smoothers if kernel.shape.name != "linear"]
+    best = min(bent, key=lambda kernel: effect.fits[kernel].loss)
+    effect.members = effect.members or {best: LEAST_SHARE}
+
+    shares, axes = np.linalg.eigh(effect.matrix())
+    count = np.clip(np.count_nonzero(shares > LEAST_SHARE), 1, N_LANDMARKS)
+    shares, axes = shares[::-1][:count].clip(1e-12, 1 - 1e-10), axes[:, ::-1][:, :count]
+    ratios = shares / (1 - shares)
+    parts = [(effect, axes * np.sqrt(ratios) / shares)]
+    for predictor, variate in zip(predictors, variates.T, strict=True):
+        if predictor.errors @ predictor.errors < 1:  # Better than the mean does.
+            unit = variate[:, None] / np.sqrt(len(variate))
+            parts += [(predictor, unit), (effect, unit)]
+    maps = {
+        kernel: np.hstack([average.part(kernel, of) for average, of in parts])
+        for kernel in smoothers
+        if any(kernel in average.members for average, _ in parts)
+    }
+    length = np.sum((response @ axes * shares) ** 2 / ratios) or 1.0
+    variances = {
+        k: w * effect.fits[k].variance / length for k, w in effect.members.items()
+    }
+    return Stack(maps, ratios, variances, best.metric.view)
+
+
+def stacking_weights(errors: Floats) -> Floats:
+    """Return the convex weights that minimise the squared sum of the columns' errors.
+
+    Up to a factor, they are the non-negative least squares solution with one more row
+    that asks for a sum of 1 (Lawson and Hanson, 1974, chapter 23).
+    """
+    unit = np.linalg.norm(errors, axis=0).min() or 1.0
+    system = np.vstack([errors / unit, np.ones(errors.shape[1])])
+    wanted = np.append(np.zeros(len(errors)), 1.0)
+    weights = nnls(system, wanted, maxiter=100 * errors.shape[1])[0]
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,107 @@
+"""An unknown smooth function of a whole curve, m(X), beside its linear effect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from skfda import FDataGrid
+
+from .._core.fit import Fit
+from .._core.kernels.candidates import VIEWS
+from .._core.kernels.linearity import N_LINEAR, LinearityTest, nonlinear_probes
+from .._core.kernels.problem import Problem
+from .._core.kernels.stacking import fit_stack
+from .._core.subsets import outward_order, systematic_sample
+from .._core.tuning.choice import Search
+from .._core.tuning.priors import Priors
+from .._core.typing import Floats
+from .._curves.coarse import coarse_readings
+from .._inputs.covariates import column_name
+from .._inputs.messages import first_few
+from .base import Sample, Term
+from .functional import CurveTerm
+
+FEWEST_ROWS = 10
+MAX_KERNELS = 5
+# The kernels are chosen on at most this many rows; the fit itself uses all.
+MAX_ROWS = 1000
+
+
+class KernelTerm(Term):
+    """The eigenfunctions of a stack of kernel ridge regressions on a curve.
+
+    The fit may shrink them further than the stack did, but not less: the likelihood
+    would interpolate replicates, and the stack was validated.
+    """
+
+    has_graph = False
+
+    def __init__(
+        self, curve: CurveTerm, function: int, linear: Fit, sample: Sample
+    ) -> None:
+        """Take the curve's term, and its number in the fit without kernels."""
+        self.curve, self.setting = curve, ("kernel", curve.name)
+        self.name = f"kernel({curve.name})"
+        curve.has_kernel, curve.may_bend = True, False
+        values = self._readings(sample)[sample.timeline.order]
+        ranked = outward_order(values)
+        rows = ranked[systematic_sample(len(values), MAX_ROWS)]
+        probes = nonlinear_probes(values[rows], np.arange(len(rows)), VIEWS[0])
+        problem = Problem.of(linear, function, rows, probes[:, :N_LINEAR])
+        self.stack = stack = fit_stack(values[rows], problem)
+        probes = nonlinear_probes(values, ranked, stack.view)
+        self.tests = LinearityTest(linear, function, probes)
+        self.basis = FDataGrid(np.zeros((stack.size, 2)))
+        shrunk, controls = np.hsplit(np.eye(stack.size), [len(stack.ratios)])
+        ratios = stack.ratios * len(values) / len(rows)
+        max_edf = float(np.sum(ratios / (1 + ratios)))
+        self.search = Search(None, Priors([shrunk]), max_edf=max_edf, controls=controls)
+
+    def columns(self, sample: Sample, combination: Floats) -> Floats:
+        """Return the functions at the rows' curves, times ``combination``."""
+        return self.stack.columns(self._readings(sample), combination)
+
+    def unknown_variance(self, sample: Sample, coef: Floats) -> Floats:
+        """Return the variance of m that the training curves leave open."""
+        return self.stack.unknown_variance(self._readings(sample), coef)
+
+    def describe(self, count: int) -> dict[str, str]:
+        """Return the view of the curves that predicts best."""
+        return {"distance": str(self.stack.view)}
+
+    def change(self, *arguments: Any) -> Floats:
+        """Refuse, as the effect of a change depends on the curve that changes."""
+        raise ValueError(
+            f"{self.name} has no one effect. Compare predict before and after a change."
+        )
+
+    def _readings(self, sample: Sample) -> Floats:
+        name, index = self.curve.name, sample.rows.columns.index
+        curves = sample.rows.curves[name]
+        return coarse_readings(self.curve.fpca, curves, name, index, sample.scalars)
+
+
+def learn_kernels(
+    kernel: Any, functions: Sequence[Term], linear: Fit, sample: Sample
+) -> list[Term]:
+    """Return a term for each named curve; a column stands for all its coordinates."""
+    curves = [term for term in functions if isinstance(term, CurveTerm)]
+    labels = () if kernel is None else [kernel] if np.isscalar(kernel) else kernel
+    names = list(map(column_name, labels))
+    aliases = [{term.name, term.name.rpartition("[")[0]} for term in curves]
+    if unknown := [name for name in names if not any(name in a for a in aliases)]:
+        raise ValueError(
+            f"kernel holds {first_few(unknown)}, but it takes the names of curves that "
+            f"are not in smooth: {first_few([term.name for term in curves]) or 'none'}."
+        )
+    named = [t for t, own in zip(curves, aliases, strict=True) if own & set(names)]
+    if len(named) > MAX_KERNELS:
+        raise ValueError(
+            f"kernel names {len(named)} curves, and at most {MAX_KERNELS} work. Leave "
+            "the others linear."
+        )
+    if named and (n := linear.design.n_rows) < FEWEST_ROWS:
+        raise ValueError(
+            f"kernel needs at least {FEWEST_ROWS} rows, not {n}. Set kernel=None."
+        )
+    return [KernelTerm(t, functions.index(t), linear, sample) for t in named]
