@@ -169,7 +169,7 @@ class Design(Cached):
             centres=spliced(self.centres, zeros),
             names=[
                 *self.names[:first],
-                *[self.names[first]] * count,
+                *(self.names[first:last] or ["probe"])[:1] * count,
                 *self.names[last:],
             ],
             sizes=sizes,

@@ -32,11 +32,13 @@ from .._inputs.response import read_weights
 from .._inputs.state import set_fitted
 from .._inputs.timeline import Timeline, read_timeline
 from .._results.inference import Inference
+from .._results.kernel import with_kernel_tests
 from .._results.regression import label_inference, summarise
 from .._results.summary import Summary
 from .._terms.base import Sample, Term
 from .._terms.cycle import CycleTerm, read_seasonal
 from .._terms.functional import FunctionalTerm, learn_curves, only_term
+from .._terms.kernel import learn_kernels
 from .._terms.linear import Covariates
 from .._terms.model import Terms
 from .._terms.smooth import SmoothTerm, read_smooth
@@ -54,6 +56,7 @@ class AdditiveModel(PredictiveModel):
     fpca: FPCA | None
     fit_intercept: bool
     smooth: Any
+    kernel: Any
     trend: bool | float
     seasonal: Any
     time: Any
@@ -151,6 +154,9 @@ class AdditiveModel(PredictiveModel):
         pulls[timeline.order] = (fit.residuals - fit.trimmed) * weights_of(fit.design)
         if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
             terms, fit = fit_terms(grown, [_all_columns(t, sample) for t in grown])
+        if kernels := learn_kernels(self.kernel, terms.functions, fit, sample):
+            own = [*terms.functions, *kernels]
+            terms, fit = fit_terms(own, [_all_columns(t, sample) for t in own])
         self._warn_unless_converged(fit)
         return {
             **learnt,
@@ -315,7 +321,8 @@ class AdditiveModel(PredictiveModel):
     def _inference(
         self, cov_type: CovarianceType, confidence_level: float
     ) -> Inference:
-        return label_inference(self._fit, self._terms, cov_type, confidence_level)
+        inference = label_inference(self._fit, self._terms, cov_type, confidence_level)
+        return with_kernel_tests(inference, self._terms, cov_type)
 
     def _fitted_rows(self) -> FittedRows:
         return fitted_rows(self._fit, self._terms, self._timeline)

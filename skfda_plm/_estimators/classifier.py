@@ -44,7 +44,7 @@ class PartiallyLinearFunctionalClassifier(ClassifierMixin, AdditiveModel):
 
     Parameters
     ----------
-    n_components, smooth, trend, seasonal, time, groups, fpca, fit_intercept
+    n_components, smooth, kernel, trend, seasonal, time, groups, fpca, fit_intercept
         As in `PartiallyLinearFunctionalRegression`.
     penalty, alpha, scad_shape, unpenalized, max_iter, tol, cv
         Likewise.
@@ -93,6 +93,7 @@ class PartiallyLinearFunctionalClassifier(ClassifierMixin, AdditiveModel):
         n_components: Any = "auto",
         *,
         smooth: Any = None,
+        kernel: Any = None,
         trend: bool | float = False,
         seasonal: Any = None,
         time: str | None = "auto",
@@ -112,6 +113,7 @@ class PartiallyLinearFunctionalClassifier(ClassifierMixin, AdditiveModel):
     ) -> None:
         self.n_components = n_components
         self.smooth = smooth
+        self.kernel = kernel
         self.trend = trend
         self.seasonal = seasonal
         self.time = time

@@ -40,6 +40,10 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
     smooth : list of str, optional
         Numeric covariates whose effect is a smooth function, and curves whose readings
         act through one, ∫ F(X(t), t) dt.
+    kernel : str or list of str, optional
+        Curves that add an unknown smooth function of the whole curve to their linear
+        effect. Its distance, scale and strength come from the data. Bare curves are
+        called ``"curve"``.
     trend : bool, default=False
         Whether to add a smooth function of time.
     seasonal : {"day", "week", "year"}, float or list of them, optional
@@ -131,6 +135,7 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         *,
         family: str = "gaussian",
         smooth: Any = None,
+        kernel: Any = None,
         trend: bool | float = False,
         seasonal: Any = None,
         time: str | None = "auto",
@@ -150,6 +155,7 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         self.n_components = n_components
         self.family = family
         self.smooth = smooth
+        self.kernel = kernel
         self.trend = trend
         self.seasonal = seasonal
         self.time = time

@@ -251,11 +251,12 @@ class Inference(Report):
         contrasts = function.term.effect(change, window, start)
         values = function.posterior.table(contrasts, self.confidence_level)
         scope = function.scope * function.term.is_straight
-        labels: list[Any] = [name + f" ({scope})" * bool(scope)]
+        labels: Any = [name + f" ({scope})" * bool(scope)]
         for curves in start, change:
             if isinstance(curves, FData) and len(curves) == len(values):
                 names = enumerate(curves.sample_names)
-                labels = [j if given is None else given for j, given in names]
+                own = [j if given is None else given for j, given in names]
+                labels = pd.Index(own, name=scope or None)
         return pd.DataFrame(values, labels, COLUMNS.copy())
 
     def exposure_response(
@@ -372,6 +373,11 @@ class Inference(Report):
         regression and smoothing. Annals of Statistics 22, 1328-1345.
         """
         name, function = self._pick(name)
+        if function.term and not function.term.has_graph:
+            raise ValueError(
+                f"{name} is a function of whole curves, and has no band. Use "
+                "curve_test, or predict_interval for given curves."
+            )
         basis = on_grid(function.basis)
         contrasts = coefficients(basis).T
         if cumulative:

@@ -43,6 +43,8 @@ class Term(ABC):
     is_straight : whether a change of that curve does the same from any start.
     may_bend : whether ``smooth`` could name that curve.
     exposure : that curve's training readings, if the term can `integrate` others.
+    has_kernel : whether that curve has a kernel term too.
+    has_graph : whether ``basis`` means something, so that there is a band to draw.
     is_incomplete : whether the training rows have an `unknown_variance`.
     drifts : whether it is a function of time, so that its error lasts from row to row.
     """
@@ -56,6 +58,8 @@ class Term(ABC):
     is_straight = True
     may_bend = False
     exposure: Exposure | None = None
+    has_kernel = False
+    has_graph = True
     is_incomplete = False
     drifts = False
 

@@ -149,7 +149,9 @@ class CurveTerm(Term):
         return facts
 
     def scope(self, count: int) -> str:
-        """Return what a truncated fit estimates."""
+        """Return what γ is beside a kernel term, or after truncation."""
+        if self.has_kernel:
+            return "part outside the kernel term"
         kept = counted(count, "component")
         return "" if self.search.priors else f"projection on {kept}"
 

@@ -34,7 +34,8 @@ class Terms:
     def fitted(self, fits: Sequence[FunctionFit], *, curves: bool) -> dict[str, Any]:
         """Return `Term.fitted` by name, of the curves' terms or of the others."""
         pairs = zip(self.functions, fits, strict=True)
-        return {t.name: t.fitted(fit) for t, fit in pairs if t.is_curve == curves}
+        shown = [(t, fit) for t, fit in pairs if t.is_curve == curves and t.has_graph]
+        return {t.name: t.fitted(fit) for t, fit in shown}
 
     def design(
         self,
@@ -140,7 +141,8 @@ class Terms:
         for term, function in zip(self.functions, fit.functions, strict=True):
             choice, variance = function.choice, variances[int(term.drifts)]
             variance += term.unknown_variance(sample, function.coef)
-            if choice.remainder is None:
+            # What γ leaves unsettled beside a kernel term, that term makes up for.
+            if choice.remainder is None or term.has_kernel:
                 parts.append(term.columns(sample, choice.combination))
                 continue
             columns = term.columns(sample, np.eye(len(function.coef)))

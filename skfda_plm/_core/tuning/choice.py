@@ -26,6 +26,8 @@ class Search:
     unshrinks_confounders : whether directions that predict a covariate go unshrunk.
     of_time : whether it is a trend or a cycle. Time confounds curves and smooth terms
         as it does covariates, so the directions that predict those go unshrunk too.
+    max_edf : the most effective degrees of freedom that shrinkage may leave.
+    controls : (m, c) the directions that predict covariates, where those are known.
     """
 
     rule: str | None = None
@@ -34,6 +36,8 @@ class Search:
     imputed: Mapping[str, Floats] = field(default_factory=dict)
     unshrinks_confounders: bool = True
     of_time: bool = False
+    max_edf: float = np.inf
+    controls: Floats | None = None
 
     @property
     def is_tuned(self) -> bool:

@@ -33,7 +33,8 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     regression = _Partialled(columns, columns.gram, columns.given, columns.own[-1:] + 1)
     ratio = moments.variance_ratios[columns.function]
     data = regression.deflated(prior).scaled(ratio**-0.5)
-    spectrum = Spectrum(replace(data, least_dispersion=moments.least_dispersion), prior)
+    least, most = moments.least_dispersion, search.max_edf
+    spectrum = Spectrum(replace(data, least_dispersion=least, max_edf=most), prior)
     if pilot:
         found = most_likely(spectrum)
     else:
@@ -106,6 +107,8 @@ def _confounding(
 ) -> tuple[Floats, Ints]:
     """Return the directions that predict the given ``exposures``, and aliases."""
     gram, design = columns.gram, columns.design
+    if search.controls is not None:
+        return search.controls, design.covariates[:0]
     if search.imputed:  # The covariates' own part in the function is taken out.
         net = np.eye(len(gram))
         for j in design.covariates:

@@ -76,6 +76,7 @@ class Spectrum:
         # The likelihood levels off as the fit nears interpolation; this prior ends it.
         spare = np.maximum(data.df - (1 - kept).sum(axis=1), 1e-300)
         log_prior = np.log(kept).sum(axis=1) / 2 + np.log(spare / df)
+        log_prior[1:][(1 - kept[1:]).sum(axis=1) > data.max_edf] = -np.inf
         return log_prior[:, None] - misfit / 2, likeliest * df / max(df - 2, 1)
 
     def squared_error(self, estimate: Floats, mass: Floats) -> Floats:

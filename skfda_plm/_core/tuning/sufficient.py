@@ -38,6 +38,7 @@ class Sufficient:
     gram : (t, t) Y'Y.
     df : the number of rows, less the columns that were partialled out.
     least_dispersion : what the errors' variance is known to reach.
+    max_edf : that of `Search`.
     """
 
     root: Floats
@@ -45,6 +46,7 @@ class Sufficient:
     gram: Floats
     df: int
     least_dispersion: float = 0.0
+    max_edf: float = np.inf
 
     @classmethod
     def of(cls, gram: Floats, m: int, floor: float, df: int) -> Self:
