@@ -13,20 +13,19 @@ from .eigen import Centred, Eigenpairs, principal_components
 from .readings import Readings
 from .starts import FEWEST_FACTORS, component_model, smooth_model, spanning_model
 
+# With fewer readings, on under half of the grid, a curve is sparse.
 DENSE_READINGS = 30
 MAX_CALIBRATING = 20
-# The priors. The starting covariance counts for so many curves; the mean and the
-# covariates may move a factor by so many times its starting variance; and the variance
-# of the k-th smooth mode may differ from its start by one of these powers of k.
+# The inverse Wishart prior counts for so many curves. With one, benchmarks/sparse.py
+# predicts worse from a single reading.
 PRIOR_CURVES = 4
-VAGUE = 10
+# The variance of the k-th smooth mode may differ from its start by these powers of k.
 EXPONENTS = np.linspace(-6, 3, 91)
 MAX_UPDATES = 100
 MAX_REFILLS = 8
-# The falls in deviance that are too small to go on for: in a step, and in a round for
-# each reading.
-STEP_TOLERANCE = 0.25
-ROUND_TOLERANCE = 0.2
+# Convergence tolerances on the deviance: for an update, and per reading for a refill.
+UPDATE_TOLERANCE = 0.25
+REFILL_TOLERANCE = 0.2
 
 
 def fit_curve_model(
@@ -46,6 +45,7 @@ def fit_curve_model(
 
     filled = _interpolated(readings, len(grid), weights)
     complete = readings.counts == len(grid)
+    # A handful of curves, such as a few days of zeros, may span less than all do.
     if complete.sum() >= max(len(readings) / 4, 4):
         whole = _eigenpairs(filled[complete], weights[complete])
         if exact := spanning_model(*whole, int(complete.sum())):
@@ -58,15 +58,17 @@ def fit_curve_model(
         )
         starts = [start]
         if readings.counts.mean() < len(grid) / 2:
-            # Mostly fills, which make noise look smooth: the readings have to decide.
-            correlations = start.correlation ** np.array([1, 8, np.inf])
-            starts = [replace(start, correlation=c, widening=1) for c in correlations]
+            # Interpolation makes noise look smooth, so a white rest is tried too.
+            starts = [
+                replace(start, correlation=c, widening=1)
+                for c in (start.correlation, 0)
+            ]
         trials += [
             _Estimate(s, readings, weights, covariates).revise_variances()
             for s in starts
         ]
         best = min(trials, key=lambda trial: trial.deviance)
-        if last - best.deviance < ROUND_TOLERANCE * len(readings.values):
+        if last - best.deviance < REFILL_TOLERANCE * len(readings.values):
             break
         trials, last = [best], best.deviance
         filled = best.model().expected(readings, covariates)
@@ -80,9 +82,9 @@ def _eigenpairs(curves: Floats, weights: Floats) -> tuple[Floats, Eigenpairs]:
 
 
 def _interpolated(readings: Readings, n_points: int, weights: Floats) -> Floats:
-    """Interpolate each curve's distance from the mean curve, which a few turns find."""
+    """Interpolate each curve's deviation from the mean, which backfitting finds."""
     mean, none = np.zeros(n_points), np.zeros((len(readings), 0))
-    for _ in range(3):
+    for _ in range(3):  # A single sweep can double the error in long gaps.
         walk = CurveModel(mean, np.zeros((n_points, 1)), 1.0, 1 - 1e-6)
         filled = walk.expected(readings, none)
         mean = np.average(filled, axis=0, weights=weights)
@@ -98,7 +100,8 @@ class _Estimate:
     rest : the rest's variance.
     effects : (k, q) of the intercept and the covariates on the factors.
     prior : (q,) the diagonal centre of the covariance's inverse Wishart prior.
-    ridge : (k q,) the precisions of the effects' Gaussian prior.
+    ridge : (k q,) the precisions of the effects' Gaussian prior. At first the mean, and
+        all covariates together, may each move a factor by its own variance.
     """
 
     def __init__(
@@ -121,7 +124,7 @@ class _Estimate:
         k = self.design.shape[1]
         self.weighted = self.design.T * weights
         self.pairs = (self.weighted[:, None] * self.design.T).reshape(k * k, n)
-        self.ridge = np.repeat([1] + [k - 1] * (k - 1), q) / VAGUE
+        self.ridge = np.repeat([1] + [k - 1] * (k - 1), q).astype(float)
         self.regress()
 
     def converge(self) -> Self:
@@ -130,7 +133,7 @@ class _Estimate:
             before = self.deviance
             self.revise_priors()
             self.revise_variances()
-            if abs(before - self.deviance) < STEP_TOLERANCE:
+            if abs(before - self.deviance) < UPDATE_TOLERANCE:
                 break
         return self
 
@@ -172,7 +175,7 @@ class _Estimate:
         )
 
     def revise_variances(self) -> Self:
-        """Set each to the squares that were seen, over their degrees of freedom."""
+        """Take a Fellner-Schall step: each sum of squares over its effective df."""
         q = len(self.root)
         floor = REST_FLOOR * q * np.mean(self.start.loadings**2)
         self.rest = max(self.left / (self.n_readings - np.trace(self.df)), floor)
@@ -188,7 +191,7 @@ class _Estimate:
         shapes = np.exp(EXPONENTS[:, None] * (ranks - ranks.mean()))
         misfits = shapes @ np.sum(self.unroot**2, axis=0)
         self.prior = shapes[misfits.argmin()] * q / misfits.min()
-        if len(effects):  # One more effect, of a middling size, keeps this finite.
+        if len(effects):  # A conjugate prior worth one effect keeps the ridge finite.
             df = np.sum(1 - self.inverse.diagonal()[q:] * self.ridge[q:])
             self.ridge[q:] = (df + 1) / (np.sum(effects**2) + 1 / len(effects))
 
@@ -250,7 +253,7 @@ def _covariate_axes(
     spread = np.linalg.norm(centred[:, used], axis=0)
     scaled = centred[:, used] / spread
     if len(used) > MAX_CALIBRATING:
-        leading = np.linalg.svd(root * factors(), full_matrices=False).U[:, :3]
+        leading = np.linalg.svd(root * factors(), full_matrices=False).U
         chi2 = n * np.sum((leading.T @ scaled) ** 2, axis=0)
         best = np.argsort(-chi2)[:MAX_CALIBRATING]
         best = best[chi2[best] > chdtri(leading.shape[1], 1 / len(used))]

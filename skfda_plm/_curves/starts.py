@@ -9,20 +9,17 @@ from .curve_model import REST_FLOOR, CurveModel
 from .eigen import MAX_RANK, N_FACTORS, Eigenpairs, lag_sums
 from .readings import Readings
 
+# A model has at least so many factors. With only those that BIC finds, the readings'
+# noise can hide a component.
 FEWEST_FACTORS = 8
-MAX_WIDENING = 10
 # From white noise to nearly a random walk: the rest's range goes from 1/2 to 512 steps.
 CORRELATIONS = np.r_[0, np.exp(-(2.0 ** np.arange(1, -10, -1)))]
 KNOTS = np.linspace(0, 1, 41)
-# The first guess at sparse curves: their range as a share of the domain, and the share
-# of their variance that is noise.
-MATERN_RANGE = 0.7
-NOISE_SHARE = 0.3
 
 
 def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel | None:
     """Return the exact model if a few components span the curves, as if smoothed."""
-    kept = pairs.head(min(MAX_RANK, 3 * min(n_curves, len(mean)) // 4))
+    kept = pairs.head(min(MAX_RANK, min(n_curves, len(mean)) // 2))
     left = pairs.total - kept.variances.sum()
     if not len(kept.variances) or left > REST_FLOOR * pairs.total:
         return None
@@ -35,9 +32,9 @@ def component_model(
 ) -> CurveModel:
     """Return probabilistic PCA with an AR(1) rest; BIC picks its rank and correlation.
 
-    A curve has ``n_readings`` points on average; the rest needs some of them.
+    A curve has ``n_readings`` points on average; half of them are left to the rest.
     """
-    kept = pairs.head(max(1, min(N_FACTORS, int(2 * n_readings / 3), n_curves // 2)))
+    kept = pairs.head(max(1, min(N_FACTORS, int(min(n_readings, n_curves) / 2))))
     factors = kept.components * np.sqrt(kept.variances)[:, None]
     (most, size), rho = factors.shape, CORRELATIONS[:, None]
     if not most:
@@ -63,15 +60,15 @@ def component_model(
 
     ratios, count = strengths[best] / innovation[best, last], int(last) + 1
     excess = np.sqrt(np.maximum(1 - 1 / ratios[:count], 0))
-    # Covariates act through the factors, so the leading components stay in, faintly.
-    faint = 0.3 * factors[: max(FEWEST_FACTORS - count, 0)].T
+    # The rest may have taken a component that the covariates or noisy readings need.
+    spare = factors[: max(FEWEST_FACTORS - count, 0)].T
     return CurveModel(
         mean,
-        np.hstack([factors.T @ axes[best, :, :count] * excess, faint]),
+        np.hstack([factors.T @ axes[best, :, :count] * excess, spare]),
         innovation[best, last] / (1 - CORRELATIONS[best] ** 2),
         CORRELATIONS[best],
         # The rest is to cover the strongest direction that it stands for.
-        widening=np.clip(ratios[min(count, most - 1)], 1, MAX_WIDENING),
+        widening=max(ratios[min(count, most - 1)], 1),
     )
 
 
@@ -93,14 +90,13 @@ def smooth_model(readings: Readings, grid: Floats, weights: Floats) -> CurveMode
     mean = level + modes @ (axes @ (along / (sizes + penalties[best])))
 
     count = int(np.clip(n / len(readings), FEWEST_FACTORS, N_FACTORS))
-    variance = left[best] / n
-    loadings = modes[:, :count] * np.sqrt(variance)
-    return CurveModel(mean, loadings, NOISE_SHARE * variance, is_sparse=True)
+    half = left[best] / n / 2  # The first guess is that half of the variance is noise.
+    return CurveModel(mean, modes[:, :count] * np.sqrt(half), half, is_sparse=True)
 
 
 def _matern(times: Floats) -> Floats:
     """Return the correlations of order 3/2 between times in [0, 1] and the knots."""
-    distance = np.abs(times[:, None] - KNOTS) * 3**0.5 / MATERN_RANGE
+    distance = np.abs(times[:, None] - KNOTS) * 3**0.5
     return np.asarray((1 + distance) * np.exp(-distance))
 
 

@@ -276,7 +276,8 @@ def _are_visits(sampling: Sampling, calendar: Calendar) -> bool:
     """Return whether each group has dates of its own, and shares no calendar."""
     if sampling.groups is None:
         return False
-    if not calendar.regular and len(calendar.periods) > 0.75 * sampling.n_rows:
+    # Dates that two groups shared would number at most half of the rows.
+    if not calendar.regular and 2 * len(calendar.periods) > sampling.n_rows:
         return True
     steps = _steps(sampling)
     return bool(len(steps) and np.median(steps) > SPARSEST)

@@ -21,12 +21,15 @@ from .instants import (
 )
 from .messages import first_rows
 
-# A series may span this many periods, plus SPARSEST for each row.
+# A series may span this many periods, plus SPARSEST for each row. Dates further
+# apart than SPARSEST steps do not keep to that step.
 MAX_EMPTY_PERIODS = 100_000
 SPARSEST = 10
 # Dates are regular if MOST steps miss a whole number of periods by at most TOLERANCE.
 # Half of all random dates do so, and months and half months always.
 TOLERANCE, MOST = 0.25, 0.9
+# A pattern in the rows that is less likely than this is taken to be meant.
+NO_CHANCE = 1e-4
 CYCLES = {name: LENGTHS[name] for name in ("day", "week", "year")}
 WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
 WORKING_WEEKS = [~np.isin(WEEKDAYS, ["Sat", other]) for other in ("Sun", "Fri")]
@@ -140,7 +143,7 @@ class Calendar:
         )
         steps = np.diff(np.r_[self.periods[-1], times][first])
         steps *= 1 if self.regular else self.mean_step / self.step
-        if self.regular and len(steps) > 4 and np.quantile(steps, 0.75) <= 0.5:
+        if self.regular and len(steps) > 2 and np.median(steps) <= 0.5:
             raise ValueError(
                 f"The training dates are {self.describe()}, but the new ones are more "
                 "frequent. Resample them to the same step."
@@ -286,7 +289,7 @@ def _regular(blank: Calendar) -> Calendar | None:
     if (steps[0] == steps[0, 0]).all():
         return replace(blank, step=float(steps[0, 0]))
     lengths = np.sort(steps[0, steps[0] > 0])
-    for guess in lengths[[(len(lengths) - 1) // part for part in (2, 4, 10)] + [0]]:
+    for guess in np.quantile(lengths, [0.5, 1 - MOST, 0], method="lower"):
         step = lengths[np.abs(lengths / guess - 1) <= TOLERANCE].mean()
         counts = _most_whole(steps / step)
         whole = np.maximum(counts.round(), 1)
@@ -317,16 +320,14 @@ def _weekdays(instants: Instants) -> Ints:
 def _closed_weekdays(dates: Instants) -> Bools:
     """Return the weekdays that are too rare among frequent dates to be so by chance."""
     counts = np.bincount(_weekdays(dates), minlength=7)
-    closed = counts < counts.max() / 10
+    closed = counts < (1 - MOST) * counts.max()
     n_weeks = (np.ptp(dates.local) / DAY + 1) / 7
-    if (
-        closed.any()
-        and n_weeks > 1.5
-        and np.quantile(np.diff(dates.local), 0.25) < 6 * DAY
-    ):
+    is_weekly = np.mean(np.diff(dates.local) > (1 - TOLERANCE) * 7 * DAY) >= MOST
+    if closed.any() and not is_weekly:
+        # The chance that as many days are absent, at the rate of the open ones.
         n_open = n_weeks * np.sum(~closed)
         absence = (max(n_open - counts[~closed].sum(), 0) + 0.5) / (n_open + 1)
-        if absence ** (n_weeks * closed.sum()) < 1e-4:
+        if absence ** (n_weeks * closed.sum()) < NO_CHANCE:
             return np.asarray(closed)
     # A few working days are too few for that test, but they skip just a weekend.
     for week in WORKING_WEEKS:

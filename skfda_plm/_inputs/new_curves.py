@@ -10,10 +10,9 @@ from skfda.representation import FData
 from .._core.typing import Floats
 from .curves import coefficients, grid_rounding, is_same_grid, with_coefficients
 
-# How far new curves may reach past either end of the training domain, as a share of it.
-OVERHANG = 0.25
-# The least share of the training domain that the domain of new curves may have.
-NARROWEST = 0.2
+# A domain that overshoots the training one by this share of it, or that is no more than
+# this share of it, is taken to be in other units.
+UNIT_MISMATCH = 0.25
 
 
 def check_units(curves: FData, like: FData, name: str) -> None:
@@ -22,10 +21,10 @@ def check_units(curves: FData, like: FData, name: str) -> None:
     points, (start, end) = _points(curves), _points(like)[[0, -1]]
     first, last = points.min(initial=np.inf), points.max(initial=-np.inf)
     # A few early visits may crowd at one end, but many points hardly do.
-    is_crowded = np.ptp(curves.domain_range) < NARROWEST * (end - start)
+    is_crowded = np.ptp(curves.domain_range) < UNIT_MISMATCH * (end - start)
     if is_crowded and len(np.unique(points)) >= 5:
         _refuse_shorter_domain(curves, like, name)
-    if max(start - first, last - end) > OVERHANG * (end - start):
+    if max(start - first, last - end) > UNIT_MISMATCH * (end - start):
         remedy = f"curves.restrict({float(start), float(end)})"
         if isinstance(curves, FDataBasis):
             remedy = "curves.to_grid(training_grid)"

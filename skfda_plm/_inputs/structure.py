@@ -11,6 +11,7 @@ from skfda import FDataIrregular
 from skfda.representation import FData
 
 from .._core.typing import Floats, Ints
+from .calendar import NO_CHANCE
 from .covariates import column_name
 from .curves import coefficients
 from .frame import Rows
@@ -83,7 +84,7 @@ def is_sorted_on_purpose(target: Floats) -> bool:
         return False
     ties = np.diff(np.r_[-1, np.flatnonzero(steps), len(steps)])
     log_chance = np.log(2) + gammaln(ties + 1).sum() - gammaln(len(target) + 1)
-    return bool(log_chance < np.log(1e-4))
+    return bool(log_chance < np.log(NO_CHANCE))
 
 
 def order_by_content(rows: Rows, used: Ints, *leading: Floats | None) -> Ints:

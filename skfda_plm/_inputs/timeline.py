@@ -11,7 +11,7 @@ from .._core.cached import Cached
 from .._core.sampling import Sampling
 from .._core.typing import Bools, Floats, Ints
 from .arrangement import Arrangement, arrange, count_within
-from .calendar import CYCLES, Calendar, learn_calendar
+from .calendar import CYCLES, MOST, Calendar, learn_calendar
 from .folds import make_folds
 from .frame import Rows
 from .instants import Instants, read_numbers, refuse_date_codes
@@ -175,7 +175,7 @@ class Timeline(Arrangement, Cached):
         if self.calendar is None or self.instants is None:
             return None
         dates = self.calendar.dates.universal
-        if not (few := len(dates) // 10):
+        if not (few := round((1 - MOST) * len(dates))):
             return None
         first, last = dates[few], dates[-1 - few]
         # Twice, so that times which double at each step have no stray.

@@ -8,7 +8,7 @@ from skfda.representation import FData
 
 from .._core.typing import Bools, Floats
 from .._inputs.curves import coefficients, read_function
-from .._inputs.new_curves import values_like
+from .._inputs.new_curves import UNIT_MISMATCH, values_like
 from .._inputs.parameters import check_number
 
 N_NODES = 200
@@ -59,7 +59,7 @@ def readings_in(like: FDataGrid, window: Any) -> Bools:
 def _read_window(window: Any, domain: tuple[float, float]) -> tuple[float, float]:
     """Return the window's ends, which may lie a little outside the domain."""
     first, last = domain
-    reach = (last - first) / 4
+    reach = UNIT_MISMATCH * (last - first)
     if (
         np.shape(window) != (2,)
         or not first - reach <= window[0] <= window[1] <= last + reach

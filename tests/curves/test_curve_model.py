@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from skfda_plm._curves.curve_model import CurveModel, Regression
 from skfda_plm._curves.eigen import Centred, principal_components
-from skfda_plm._curves.mixed_model import PRIOR_CURVES, VAGUE, _Estimate
+from skfda_plm._curves.mixed_model import PRIOR_CURVES, _Estimate
 from skfda_plm._curves.readings import Readings
 from skfda_plm._curves.starts import component_model
 
@@ -112,7 +112,7 @@ def test_the_estimate_is_the_posterior_mode():
         each = (errors.mT @ np.linalg.solve(joint, errors)).ravel()
         prior = np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.inv(covariance))
         prior = PRIOR_CURVES * (prior + np.log(noise) + 0.3 / noise)
-        prior += np.sum(effects**2) / VAGUE
+        prior += np.sum(effects**2)
         return weights @ (each + np.linalg.slogdet(joint)[1]) + prior
 
     covariance, noise, effects = unpack(minimize(deviance, [1, 0, 1, 0, 0, 0, 0, 0]).x)

@@ -106,7 +106,7 @@ def _curves(
     is_used = np.bincount(columns, minlength=len(grid)) > 0
     n_points = np.count_nonzero(is_used)
     # Points that only one subject has are not shared, however few the subjects are.
-    if n_points > 1 and len(values) >= n_points * max(n_rows / 2, 1.5):
+    if 1 < n_points < len(values) and 2 * len(values) >= n_points * n_rows:
         cells = np.full((n_rows, n_points), np.nan)
         cells[rows, (is_used.cumsum() - 1)[columns]] = values
         return FDataGrid(cells, grid[is_used], argument_names=[label])

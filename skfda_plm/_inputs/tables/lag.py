@@ -10,7 +10,6 @@ from skfda import FDataGrid
 
 from ..._core.typing import Bools, Floats, Ints
 from ..calendar import Calendar, learn_calendar
-from ..instants import DAY
 from ..messages import first_rows
 from ..parameters import check_number
 from .long_table import LongTable, assemble, check_size, number_rows, read_readings
@@ -137,7 +136,7 @@ def _windows(values: Floats, positions: Ints, ends: Ints, lags: int) -> Floats:
 def _label(calendar: Calendar) -> str:
     """Return the argument's name, with the unit where that is a round one."""
     if calendar.frequency or calendar.closed.any():
-        return "lag (working days)" if calendar.mean_step >= 0.9 * DAY else "lag"
+        return "lag (working days)" if calendar.unit else "lag"
     found = re.fullmatch(r"in steps of (\d+) ([a-z]+)", calendar.describe())
     if not found:
         return "lag"

@@ -10,7 +10,7 @@ from pandas.tseries.frequencies import to_offset
 from skfda import FDataGrid
 
 from ..._core.typing import Floats, Ints
-from ..calendar import TOLERANCE
+from ..calendar import MOST, SPARSEST, TOLERANCE
 from ..instants import (
     DAY,
     END_OF_DAY,
@@ -26,7 +26,8 @@ from ..messages import counted, first_few, first_rows
 from .bins import Bins, read_bins
 from .long_table import LongTable, assemble, check_size, number_rows, read_readings
 
-# Stamps this share of a step before a whole one are early for it. No usual offset is.
+# Stamps that precede their step by less than this share of it come from a fast clock.
+# At five minutes to the hour, which is more, they belong to the hour that is ending.
 EARLY = 0.07
 # The steps at which instruments are set to read.
 USUAL_STEPS = np.r_[
@@ -198,13 +199,13 @@ def _step_to_round_to(
             "no curve. Use a longer period, or curves_by_lag."
         )
     # Longer gaps span absent readings.
-    typical = np.median(gaps[gaps < 1.6 * np.quantile(gaps, 0.1, method="lower")])
+    short_gap = np.quantile(gaps, 1 - MOST, method="lower")
+    typical = np.median(gaps[np.round(gaps / short_gap) <= 1])
     if np.diff(offsets // DAY)[in_one_row].all():  # No day is read twice.
         typical = max(typical, DAY)
     step = USUAL_STEPS[np.argmin(np.abs(np.log(USUAL_STEPS / typical)))]
-    short_gap = np.quantile(gaps, 0.05, method="lower")
-    too_fine = np.diff(cells.grid).min() < 0.75 * short_gap
-    too_empty = len(cells.grid) * len(cells.keys) > 10 * len(cells.rows)
+    too_fine = np.diff(cells.grid).min() < (1 - TOLERANCE) * short_gap
+    too_empty = len(cells.grid) * len(cells.keys) > SPARSEST * len(cells.rows)
     return float(step) if too_fine or too_empty or step == MONTH else None
 
 
