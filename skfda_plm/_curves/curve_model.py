@@ -9,8 +9,8 @@ from .._core.runtime import for_compiled
 from .._core.typing import Floats
 from .readings import Readings
 
-# The least variance of the rest, as a share of the curves'.
-REST_FLOOR = 1e-11
+# The least variance of the residual, as a share of the curves'.
+RESIDUAL_FLOOR = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,29 +37,29 @@ class Regression:
 
 @dataclass(frozen=True, eq=False)
 class CurveModel:
-    """Curves as ``mean + loadings @ factors + rest``.
+    """Curves as ``mean + loadings @ factors + residual``.
 
     Attributes
     ----------
     mean, loadings : (p,) and (p, q). Given the covariates, the factors are independent
         and of variance 1.
-    rest_variance, correlation : of the rest, which is AR(1) along the grid.
-    widening : how much larger the rest is taken to be when readings are weighed. Above
-        1, it keeps estimated factors from being extrapolated too far.
-    is_sparse : whether the rest is the readings' noise, and no part of the curves.
+    residual_variance, correlation : of the residual, which is AR(1) along the grid.
+    inflation : multiplies that variance when readings are weighed, which keeps
+        estimated factors from being extrapolated too far.
+    is_sparse : whether the residual is the readings' noise, and no part of the curves.
     regression : gives the factors' means, which without it are zero.
     """
 
     mean: Floats
     loadings: Floats
-    rest_variance: float
+    residual_variance: float
     correlation: float = 0.0
-    widening: float = 1.0
+    inflation: float = 1.0
     is_sparse: bool = False
     regression: Regression | None = None
 
     def covariance_root(self) -> Floats:
-        """Return the rows F with F'F the covariance of the curves, less the rest."""
+        """Return the rows F with F'F the covariance that the factors give."""
         if self.regression is None:
             return self.loadings.T
         effects = self.regression.effects
@@ -74,7 +74,7 @@ class CurveModel:
         """Return each curve's F'R⁻¹F, and the sum of log det R.
 
         F holds at its readings the loadings, any ``others``, and the values less the
-        mean. R is the correlation of the rest there.
+        mean. R is the correlation of the residual there.
         """
         from .recursions import whitened_products
 
@@ -94,25 +94,25 @@ class CurveModel:
 
     def expected(self, readings: Readings, covariates: Floats) -> Floats:
         """Return the curves' expected values on the grid, given their readings."""
-        from .recursions import add_expected_rest
+        from .recursions import add_expected_residual
 
         products, _ = self.products(readings)
-        factors, _ = self.factors(products, covariates, self.widening)
+        factors, _ = self.factors(products, covariates, self.inflation)
         curves = factors @ self.loadings.T
         curves += self.mean
         if not self.is_sparse:
             at = readings.starts, readings.positions
-            add_expected_rest(*at, readings.values, float(self.correlation), curves)
+            add_expected_residual(*at, readings.values, float(self.correlation), curves)
         return curves
 
     def variance(
         self, readings: Readings, covariates: Floats, vector: Floats
     ) -> Floats:
         """Return the variance of ``curve @ vector``, given each curve's readings."""
-        products, unseen, of_rest = self._unseen(readings, vector)
+        products, unseen, of_residual = self._unseen(readings, vector)
         _, covariances = self.factors(products, covariates)
         of_factors = np.sum(each_times(covariances, unseen) * unseen, axis=1)
-        return np.asarray(of_factors + self.rest_variance * of_rest)
+        return np.asarray(of_factors + self.residual_variance * of_residual)
 
     def calibration_errors(
         self, readings: Readings, covariates: Floats, vector: Floats
@@ -138,10 +138,10 @@ class CurveModel:
         return np.hstack([each.reshape(n, -1) @ root for each, root in pairs])
 
     def factors(
-        self, products: Floats, covariates: Floats, widening: float = 1.0
+        self, products: Floats, covariates: Floats, inflation: float = 1.0
     ) -> tuple[Floats, Floats]:
         """Return the factors' means and covariances, given each curve's readings."""
-        count, scale = self.loadings.shape[1], 1 / (widening * self.rest_variance)
+        count, scale = self.loadings.shape[1], 1 / (inflation * self.residual_variance)
         evidence = scale * products[:, :count, -1]
         if self.regression is not None:
             evidence += self.regression.columns(covariates) @ self.regression.effects
@@ -153,15 +153,15 @@ class CurveModel:
     ) -> tuple[Floats, Floats, Floats]:
         """Return the products, and what the readings leave open of ``curve @ vector``.
 
-        That is its slopes on the factors, and its share of the rest's variance.
+        That is its slopes on the factors, and its share of the residual's variance.
         """
-        with_rest = np.zeros(len(vector))
+        with_residual = np.zeros(len(vector))
         if not self.is_sparse:
             correlations = self.correlation ** np.arange(len(vector))
-            with_rest = matmul_toeplitz(correlations, vector)
-        products, _ = self.products(readings, with_rest)
-        of_rest = np.maximum(vector @ with_rest - products[:, -2, -2], 0)
-        return products, vector @ self.loadings - products[:, :-2, -2], of_rest
+            with_residual = matmul_toeplitz(correlations, vector)
+        products, _ = self.products(readings, with_residual)
+        of_residual = np.maximum(vector @ with_residual - products[:, -2, -2], 0)
+        return products, vector @ self.loadings - products[:, :-2, -2], of_residual
 
 
 def posterior(

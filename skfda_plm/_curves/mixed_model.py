@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._core.typing import Floats
-from .curve_model import REST_FLOOR, CurveModel, Regression, each_times, posterior
+from .curve_model import RESIDUAL_FLOOR, CurveModel, Regression, each_times, posterior
 from .eigen import Centred, Eigenpairs, principal_components
 from .readings import Readings
 from .starts import FEWEST_FACTORS, component_model, smooth_model, spanning_model
@@ -41,7 +41,7 @@ def fit_curve_model(
         return CurveModel(level, np.zeros((len(grid), 2)), 1.0, is_sparse=True)
     if readings.counts.mean() < min(DENSE_READINGS, len(grid) / 2):
         start = smooth_model(readings, grid, weights)
-        return _Estimate(start, readings, weights, covariates).converge().model()
+        return _MixedModelFit(start, readings, weights, covariates).converge().model()
 
     filled = _interpolated(readings, len(grid), weights)
     complete = readings.counts == len(grid)
@@ -50,7 +50,7 @@ def fit_curve_model(
         whole = _eigenpairs(filled[complete], weights[complete])
         if exact := spanning_model(*whole, int(complete.sum())):
             return exact
-    trials: list[_Estimate] = []
+    trials: list[_MixedModelFit] = []
     last = np.inf
     for _ in range(MAX_REFILLS):
         start = component_model(
@@ -58,13 +58,13 @@ def fit_curve_model(
         )
         starts = [start]
         if readings.counts.mean() < len(grid) / 2:
-            # Interpolation makes noise look smooth, so a white rest is tried too.
+            # Interpolation makes noise look smooth, so a white residual is tried too.
             starts = [
-                replace(start, correlation=c, widening=1)
+                replace(start, correlation=c, inflation=1)
                 for c in (start.correlation, 0)
             ]
         trials += [
-            _Estimate(s, readings, weights, covariates).revise_variances()
+            _MixedModelFit(s, readings, weights, covariates).update_variances()
             for s in starts
         ]
         best = min(trials, key=lambda trial: trial.deviance)
@@ -91,13 +91,13 @@ def _interpolated(readings: Readings, n_points: int, weights: Floats) -> Floats:
     return filled
 
 
-class _Estimate:
+class _MixedModelFit:
     """Steps towards the posterior mode, within the span of a start's loadings.
 
     Attributes
     ----------
     root : (q, q) the factors' covariance is ``root @ root.T``.
-    rest : the rest's variance.
+    residual : the residual's variance.
     effects : (k, q) of the intercept and the covariates on the factors.
     prior : (q,) the diagonal centre of the covariance's inverse Wishart prior.
     ridge : (k q,) the precisions of the effects' Gaussian prior. At first the mean, and
@@ -107,7 +107,11 @@ class _Estimate:
     def __init__(
         self, start: CurveModel, readings: Readings, weights: Floats, covariates: Floats
     ) -> None:
-        self.start, self.weights, self.rest = start, weights, start.rest_variance
+        self.start, self.weights, self.residual = (
+            start,
+            weights,
+            start.residual_variance,
+        )
         self.products, self.log_det = start.products(readings)
         self.n_readings = float(weights @ readings.counts) + PRIOR_CURVES
         self.cross = self.products[:, :-1, -1]
@@ -115,7 +119,7 @@ class _Estimate:
         self.root, self.prior = np.eye(q), np.ones(q)
 
         def factors() -> Floats:
-            covariances, _ = posterior(self.products, 1 / self.rest, np.eye(q))
+            covariances, _ = posterior(self.products, 1 / self.residual, np.eye(q))
             return each_times(covariances, self.cross)
 
         self.centre, self.axes = _covariate_axes(covariates, weights, factors)
@@ -131,18 +135,20 @@ class _Estimate:
         """Revise the variances and the priors until the deviance has settled."""
         for _ in range(MAX_UPDATES):
             before = self.deviance
-            self.revise_priors()
-            self.revise_variances()
+            self.update_priors()
+            self.update_variances()
             if abs(before - self.deviance) < UPDATE_TOLERANCE:
                 break
         return self
 
     def regress(self) -> None:
-        """Find the effects by GLS, and the squares that the factors and rest leave."""
+        """Find the effects by GLS, and the sums of squares for the variances."""
         (n, q), k, weights = self.cross.shape, len(self.weighted), self.weights
-        self.unroot = unroot = np.linalg.inv(self.root)
-        precision = unroot.T @ unroot
-        self.covariances, log_dets = posterior(self.products, 1 / self.rest, precision)
+        self.inverse_root = inverse_root = np.linalg.inv(self.root)
+        precision = inverse_root.T @ inverse_root
+        self.covariances, log_dets = posterior(
+            self.products, 1 / self.residual, precision
+        )
         unknown = (self.pairs @ self.covariances.reshape(n, -1)).reshape(-1, q, q)
         known = self.pairs.sum(axis=1)[:, None, None] * precision
         known -= precision @ unknown @ precision
@@ -150,46 +156,46 @@ class _Estimate:
         self.system = known.reshape(k, k, q, q).swapaxes(1, 2).reshape(k * q, -1)
         self.system += np.diag(self.ridge)
         self.inverse = np.linalg.inv(self.system)
-        own = each_times(self.covariances, self.cross) / self.rest
+        own = each_times(self.covariances, self.cross) / self.residual
         flat = self.inverse @ (self.weighted @ own @ precision).ravel()
         self.effects = flat.reshape(k, q)
 
         means = self.design @ self.effects
         factors = own + each_times(self.covariances, means @ precision)
-        deviations = (factors - means) @ unroot.T
+        deviations = (factors - means) @ inverse_root.T
         self.spread = deviations.T * weights @ deviations
-        self.spread += PRIOR_CURVES * unroot * self.prior @ unroot.T
+        self.spread += PRIOR_CURVES * inverse_root * self.prior @ inverse_root.T
         fitted = 2 * self.cross - each_times(self.products[:, :-1, :-1], factors)
         explained = np.einsum("ij,ij->i", factors, fitted)
         left = weights @ (self.products[:, -1, -1] - explained)
-        self.left = max(float(left), 0) + PRIOR_CURVES * self.start.rest_variance
+        self.left = max(float(left), 0) + PRIOR_CURVES * self.start.residual_variance
         self.deviance = float(
             np.trace(self.spread)
-            + self.left / self.rest
+            + self.left / self.residual
             + flat**2 @ self.ridge
             + weights @ log_dets
             + self.log_det
-            + self.n_readings * np.log(self.rest)
+            + self.n_readings * np.log(self.residual)
             + 2 * (n + PRIOR_CURVES) * np.linalg.slogdet(self.root).logabsdet
             - PRIOR_CURVES * np.log(self.prior).sum()
         )
 
-    def revise_variances(self) -> Self:
+    def update_variances(self) -> Self:
         """Take a Fellner-Schall step: each sum of squares over its effective df."""
         q = len(self.root)
-        floor = REST_FLOOR * q * np.mean(self.start.loadings**2)
-        self.rest = max(self.left / (self.n_readings - np.trace(self.df)), floor)
+        floor = RESIDUAL_FLOOR * q * np.mean(self.start.loadings**2)
+        self.residual = max(self.left / (self.n_readings - np.trace(self.df)), floor)
         step = _geometric_ratio(self.spread, self.df + PRIOR_CURVES * np.eye(q))
         self.root = self.root @ step
         self.regress()
         return self
 
-    def revise_priors(self) -> None:
+    def update_priors(self) -> None:
         """Learn how fast the smooth modes fade, and how much the covariates matter."""
         q, effects = len(self.root), self.effects[1:]
         ranks = np.log(np.arange(1, q + 1))
         shapes = np.exp(EXPONENTS[:, None] * (ranks - ranks.mean()))
-        misfits = shapes @ np.sum(self.unroot**2, axis=0)
+        misfits = shapes @ np.sum(self.inverse_root**2, axis=0)
         self.prior = shapes[misfits.argmin()] * q / misfits.min()
         if len(effects):  # A conjugate prior worth one effect keeps the ridge finite.
             df = np.sum(1 - self.inverse.diagonal()[q:] * self.ridge[q:])
@@ -197,21 +203,21 @@ class _Estimate:
 
     def model(self) -> CurveModel:
         """Return the present estimate."""
-        start, unroot, information = self.start, self.unroot, None
+        start, inverse_root, information = self.start, self.inverse_root, None
         k, q = self.effects.shape
         if q <= FEWEST_FACTORS:  # With more factors, the readings leave little open.
             change = np.kron(np.eye(k), self.root)
-            known = np.eye(q) - unroot @ self.covariances @ unroot.T
+            known = np.eye(q) - inverse_root @ self.covariances @ inverse_root.T
             of_covariance = _information(
                 known, self.weights, self.n_readings - PRIOR_CURVES + 1
             )
             information = change.T @ self.system @ change, of_covariance
-        effects = self.effects[1:] @ unroot.T
+        effects = self.effects[1:] @ inverse_root.T
         return replace(
             start,
             mean=start.mean + start.loadings @ self.effects[0],
             loadings=start.loadings @ self.root,
-            rest_variance=self.rest,
+            residual_variance=self.residual,
             regression=Regression(self.centre, self.axes, effects, information),
         )
 
@@ -225,7 +231,7 @@ def _geometric_ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 def _information(known: Floats, weights: Floats, n_readings: float) -> Floats:
-    """Return Fisher's information on the factors' covariance, relative to the rest's.
+    """Return Fisher's information on the factors' covariance over the residual's.
 
     ``known`` is each curve's information on its factors, whose covariance is I. The
     prior counts for one curve only, as its centre was learnt from the same readings.

@@ -1,4 +1,4 @@
-"""Compiled loops over the readings of curves whose rest is AR(1) along the grid."""
+"""Compiled loops over the readings of curves whose residual is AR(1) along the grid."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def whitened_products(
     """Set each curve's F'R⁻¹F, and return the sum of log det R.
 
     F is ``table`` at the curve's positions, with the values added to its last column,
-    and R is the correlation of the rest there. ``buffer`` holds the longest F.
+    and R is the correlation of the residual there. ``buffer`` holds the longest F.
     """
     last_point, width = table.shape[0] - 1, table.shape[1]
     log_det, step, link, scale = 0.0, -1.0, 0.0, 1.0
@@ -72,7 +72,7 @@ def invert_sums(
 
 
 @compiled
-def add_expected_rest(
+def add_expected_residual(
     starts: Ints, positions: Floats, values: Floats, correlation: float, curves: Floats
 ) -> None:
     """Add to ``curves`` the expectation of what they leave of their readings.
@@ -80,14 +80,14 @@ def add_expected_rest(
     At each point that depends on the nearest reading on either side alone.
     """
     size = curves.shape[1]
-    rest = np.zeros(len(values))
+    residual = np.zeros(len(values))
     for i in range(len(curves)):
         first, end = starts[i], starts[i + 1]
         for j in range(first, end):
             left = min(int(positions[j]), size - 2)
             share = positions[j] - left
             fitted = (1 - share) * curves[i, left] + share * curves[i, left + 1]
-            rest[j] = values[j] - fitted
+            residual[j] = values[j] - fitted
         j = first
         for point in range(size):
             while j < end and positions[j] < point:
@@ -97,6 +97,6 @@ def add_expected_rest(
             elif correlation > 0:
                 a = correlation ** (point - positions[j - 1]) if j > first else 0.0
                 b = correlation ** (positions[j] - point) if j < end else 0.0
-                bridge = a * (1 - b**2) * rest[max(j - 1, first)]
-                bridge += b * (1 - a**2) * rest[min(j, end - 1)]
+                bridge = a * (1 - b**2) * residual[max(j - 1, first)]
+                bridge += b * (1 - a**2) * residual[min(j, end - 1)]
                 curves[i, point] += bridge / (1 - (a * b) ** 2)

@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 
 from .._core.typing import Floats
-from .curve_model import REST_FLOOR, CurveModel
+from .curve_model import RESIDUAL_FLOOR, CurveModel
 from .eigen import MAX_RANK, N_FACTORS, Eigenpairs, lag_sums
 from .readings import Readings
 
 # A model has at least so many factors. With only those that BIC finds, the readings'
 # noise can hide a component.
 FEWEST_FACTORS = 8
-# From white noise to nearly a random walk: the rest's range goes from 1/2 to 512 steps.
+# From white noise to nearly a random walk: ranges from 1/2 to 512 steps.
 CORRELATIONS = np.r_[0, np.exp(-(2.0 ** np.arange(1, -10, -1)))]
 KNOTS = np.linspace(0, 1, 41)
 
@@ -21,25 +21,25 @@ def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel
     """Return the exact model if a few components span the curves, as if smoothed."""
     kept = pairs.head(min(MAX_RANK, min(n_curves, len(mean)) // 2))
     left = pairs.total - kept.variances.sum()
-    if not len(kept.variances) or left > REST_FLOOR * pairs.total:
+    if not len(kept.variances) or left > RESIDUAL_FLOOR * pairs.total:
         return None
-    floor = REST_FLOOR * pairs.lag_sums[0] / len(mean)
+    floor = RESIDUAL_FLOOR * pairs.lag_sums[0] / len(mean)
     return CurveModel(mean, kept.components.T * np.sqrt(kept.variances), floor)
 
 
 def component_model(
     mean: Floats, pairs: Eigenpairs, n_curves: int, n_readings: float
 ) -> CurveModel:
-    """Return probabilistic PCA with an AR(1) rest; BIC picks its rank and correlation.
+    """Return probabilistic PCA with an AR(1) residual, both chosen by BIC.
 
-    A curve has ``n_readings`` points on average; half of them are left to the rest.
+    A curve has ``n_readings`` points on average; half of them are left to the residual.
     """
     kept = pairs.head(max(1, min(N_FACTORS, int(min(n_readings, n_curves) / 2))))
     factors = kept.components * np.sqrt(kept.variances)[:, None]
     (most, size), rho = factors.shape, CORRELATIONS[:, None]
     if not most:
         return CurveModel(mean, np.zeros((size, 1)), 1.0)
-    floor = REST_FLOOR * pairs.lag_sums[0] / size
+    floor = RESIDUAL_FLOOR * pairs.lag_sums[0] / size
 
     # For each correlation, the variances of the curves' innovations along their axes.
     steps = factors[:, 1:] - rho[..., None] * factors[:, :-1]
@@ -60,15 +60,15 @@ def component_model(
 
     ratios, count = strengths[best] / innovation[best, last], int(last) + 1
     excess = np.sqrt(np.maximum(1 - 1 / ratios[:count], 0))
-    # The rest may have taken a component that the covariates or noisy readings need.
+    # The residual may hold a component that the covariates or noisy readings need.
     spare = factors[: max(FEWEST_FACTORS - count, 0)].T
     return CurveModel(
         mean,
         np.hstack([factors.T @ axes[best, :, :count] * excess, spare]),
         innovation[best, last] / (1 - CORRELATIONS[best] ** 2),
         CORRELATIONS[best],
-        # The rest is to cover the strongest direction that it stands for.
-        widening=max(ratios[min(count, most - 1)], 1),
+        # Up to the largest eigenvalue that the factors leave out.
+        inflation=max(ratios[min(count, most - 1)], 1),
     )
 
 
@@ -85,7 +85,7 @@ def smooth_model(readings: Readings, grid: Floats, weights: Floats) -> CurveMode
     along, total, n = sums @ modes @ axes, each @ values**2, counts.sum()
     penalties = np.logspace(-6, 4, 21)[:, None]
     explained = np.sum(along**2 / (sizes + penalties), axis=1)
-    left = np.maximum(total - explained, REST_FLOOR * total)
+    left = np.maximum(total - explained, RESIDUAL_FLOOR * total)
     best = np.argmin(n * np.log(left) + np.log1p(sizes / penalties).sum(axis=1))
     mean = level + modes @ (axes @ (along / (sizes + penalties[best])))
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from skfda_plm._curves.curve_model import CurveModel, Regression
 from skfda_plm._curves.eigen import Centred, principal_components
-from skfda_plm._curves.mixed_model import PRIOR_CURVES, _Estimate
+from skfda_plm._curves.mixed_model import PRIOR_CURVES, _MixedModelFit
 from skfda_plm._curves.readings import Readings
 from skfda_plm._curves.starts import component_model
 
@@ -30,8 +30,8 @@ def conditional(model, times, values, covariates):
     at = np.array([np.interp(everywhere, GRID, column) for column in table.T]).T
     factors = (covariates - 1) @ model.regression.axes @ model.regression.effects
     mean = at @ np.r_[1, factors]
-    rest = model.correlation ** np.abs(everywhere[:, None] - everywhere)
-    joint = at[:, 1:] @ at[:, 1:].T + model.rest_variance * rest
+    residual = model.correlation ** np.abs(everywhere[:, None] - everywhere)
+    joint = at[:, 1:] @ at[:, 1:].T + model.residual_variance * residual
     gain = np.linalg.solve(joint[15:, 15:], joint[15:, :15]).T
     return mean[:15] + gain @ (values - mean[15:]), joint[:15, :15] - gain @ joint[
         15:, :15
@@ -76,7 +76,7 @@ def test_the_rest_of_complete_curves_is_recovered():
     spectrum = principal_components(Centred(curves, mean), np.ones(60), 20)
     model = component_model(mean, spectrum, 900, 60)
     assert model.correlation == rho
-    assert_allclose(model.rest_variance, 4, rtol=0.05)
+    assert_allclose(model.residual_variance, 4, rtol=0.05)
 
 
 def sparse_sample(rng, n):
@@ -93,9 +93,9 @@ def test_the_estimate_is_the_posterior_mode():
     start, curves, covariates = sparse_sample(rng, 25)
     weights = rng.uniform(0.5, 2, 25)
     weights /= weights.mean()
-    estimate = _Estimate(start, Readings.of_block(curves), weights, covariates)
+    estimate = _MixedModelFit(start, Readings.of_block(curves), weights, covariates)
     for _ in range(200):
-        estimate.revise_variances()
+        estimate.update_variances()
     model = estimate.model()
     design = np.column_stack([np.ones(25), model.regression.columns(covariates)])
     points = np.nonzero(~np.isnan(curves))[1].reshape(25, 2)
@@ -118,7 +118,7 @@ def test_the_estimate_is_the_posterior_mode():
     covariance, noise, effects = unpack(minimize(deviance, [1, 0, 1, 0, 0, 0, 0, 0]).x)
     expected = start.loadings @ covariance @ start.loadings.T
     assert_allclose(model.loadings @ model.loadings.T, expected, atol=1e-3)
-    assert_allclose(model.rest_variance, noise, rtol=1e-3)
+    assert_allclose(model.residual_variance, noise, rtol=1e-3)
     assert_allclose(model.mean, start.loadings @ effects[0], atol=1e-3)
     found = model.regression.effects @ model.loadings.T
     assert_allclose(found[0], start.loadings @ effects[1], atol=1e-3)
@@ -130,9 +130,11 @@ def test_calibration_errors_match_the_spread_over_samples():
     new, expected, variances = Readings.of_block(new), [], []
     for _ in range(150):
         start, curves, covariates = sparse_sample(rng, 400)
-        estimate = _Estimate(start, Readings.of_block(curves), np.ones(400), covariates)
+        estimate = _MixedModelFit(
+            start, Readings.of_block(curves), np.ones(400), covariates
+        )
         for _ in range(8):
-            estimate.revise_variances()
+            estimate.update_variances()
         model = estimate.model()
         expected.append(model.expected(new, at) @ vector)
         variances.append(np.sum(model.calibration_errors(new, at, vector) ** 2))
