@@ -28,7 +28,7 @@ from .rscript import run_r
 from .study import parser, replicate, rmse, show
 
 SIZES = ("5 × 5", "8 × 7")
-SHAPES = ("U", "threshold", "changing")
+SHAPES = ("U", "threshold", "changing", "rare")
 
 
 def draw_profile(rng, t):
@@ -51,11 +51,13 @@ def draw_surface(rng, t, shape):
     if shape == "threshold":
         return lambda x: np.maximum(side * (x - knee), 0) * first
     # Heat acts at once, perhaps only when it is rare, and cold in a way of its own.
-    hot, steep = pick(rng, [(knee, 1), (rng.uniform(1, 2.2), log_uniform(rng, 1, 10))])
+    hot, steep = knee, 1
+    if shape == "rare":
+        hot, steep = rng.uniform(1.2, 2.2), log_uniform(rng, 2, 30)
     prompt = np.exp(-log_uniform(rng, 8, 30) * t)
     return lambda x: (
-        steep * np.maximum(x - hot, 0) ** power * prompt / prompt.sum()
-        + cold * np.maximum(knee - x, 0) * second
+        steep * np.maximum(side * x - hot, 0) ** power * prompt / prompt.sum()
+        + cold * np.maximum(knee - side * x, 0) * second
     )
 
 

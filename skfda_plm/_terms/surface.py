@@ -7,7 +7,12 @@ import numpy as np
 from skfda.representation import FData
 
 from .._core.fit import FunctionFit
-from .._core.tuning.surface_priors import surface_priors, time_splines, value_bends
+from .._core.tuning.surface_priors import (
+    surface_priors,
+    time_splines,
+    value_bends,
+    value_roots,
+)
 from .._core.typing import Floats, Matrix
 from .._curves.blocks import row_blocks
 from .._curves.fpca import AlignedFPCA
@@ -41,12 +46,13 @@ class SurfaceTerm(Term):
         # Of unit norm, like γ's basis, so that all columns are of one size.
         self.splines /= np.mean(exposure.widths @ self.splines**2) ** 0.5
         to_slope = linear.integrate(self.splines.T).T
+        in_value = value_roots(self.bends, spreads)
         search, extra = linear.search, len(steps) * len(spreads)
         assert search.priors is not None
         assert search.components is not None
         self.search = replace(
             search,
-            priors=surface_priors(search.priors, to_slope, spreads, steps),
+            priors=surface_priors(search.priors, to_slope, in_value, steps),
             components=np.pad(search.components, ((0, extra), (0, 0))),
             # Net of the covariates, a straight column would differ by them alone from a
             # bend that is straight over that time's readings, and seem to give them.

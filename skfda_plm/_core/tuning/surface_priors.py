@@ -16,7 +16,7 @@ from .priors import Priors
 
 # In the value and in time. They only limit how much detail is possible.
 N_KNOTS, N_SPLINES = 10, 12
-# The spread of the first bend, beside that of the slope. A choice of several did worse.
+# The spread of the bends, beside that of the slope. A choice of several did worse.
 BEND = 0.5
 # For a surface, against a straight effect. Even odds leave slight thresholds outside
 # their bands more often, and fit straight effects no better.
@@ -46,8 +46,7 @@ def value_bends(quantiles: Floats) -> tuple[PPoly, Floats]:
     as much as it does. Each is zero at zero, and straight beyond the readings.
     """
     distinct, scale = np.unique(quantiles), quantiles.std()
-    # Chebyshev's spacing puts knots in the tails, where effects change most.
-    levels = (1 - np.cos(np.linspace(0, np.pi, N_KNOTS))) / 2
+    levels = _knot_levels(N_KNOTS)
     knots = distinct if len(distinct) <= N_KNOTS else np.quantile(distinct, levels)
     cardinal = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     # The second derivative is linear between knots, so Simpson's rule is exact.
@@ -68,6 +67,27 @@ def value_bends(quantiles: Floats) -> tuple[PPoly, Floats]:
     bends = PPoly(pieces, np.r_[knots[0] - scale, knots, knots[-1] + scale])
     bends.c[3] -= bends(0.0)
     return bends, np.sqrt(penalties[1] / penalties[1:])
+
+
+def value_roots(bends: PPoly, spreads: Floats) -> list[Floats]:
+    """Return roots (j, r) of priors for the `value_bends`, each of variance 1.
+
+    In the first, the curvature's variance is even. In the others it is inverse to the
+    share of readings below a value, or above it. Without those, a steep effect of rare
+    heat makes the function wave among mild and cold readings.
+    """
+    curvatures = bends(bends.x[2:-2], 2)
+    below = _knot_levels(len(spreads) + 2)[1:-1, None]
+    roots = (
+        np.linalg.solve(curvatures, curvatures * spreads / np.sqrt(share))
+        for share in (1, below, 1 - below)
+    )
+    return [kernel_root(root @ root.T / np.sum(root**2)) for root in roots]
+
+
+def _knot_levels(count: int) -> Floats:
+    """Return Chebyshev's spacing on [0, 1], as effects change most in the tails."""
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, count))) / 2)
 
 
 def time_splines(grid: Floats, are_lags: bool) -> tuple[Floats, Floats]:
@@ -110,7 +130,7 @@ def time_kernels(steps: Floats) -> list[Floats]:
 
 
 def surface_priors(
-    linear: Priors, to_slope: Floats, spreads: Floats, steps: Floats
+    linear: Priors, to_slope: Floats, in_value: list[Floats], steps: Floats
 ) -> Priors:
     """Return the priors of surfaces and of a straight effect.
 
@@ -120,21 +140,21 @@ def surface_priors(
     ----------
     linear : the priors of γ's m coefficients.
     to_slope : (m, k) the k `time_splines` in γ's basis.
-    spreads : (j,) of the `value_bends`.
+    in_value : the `value_roots`.
     steps : (k,) where the splines peak.
     """
 
-    def surface(kernel: Floats) -> Floats:
-        root = kernel_root(kernel)
-        bends = np.kron(root, np.diag(BEND * spreads))
+    def surface(of_value: Floats, of_time: Floats) -> Floats:
+        bends = np.kron(of_time, BEND * of_value)
         variances = np.sum(bends**2, axis=0)
         bends = bends[:, variances > NEGLIGIBLE * variances.max()]
-        return np.asarray(block_diag(to_slope @ root, bends))
+        return np.asarray(block_diag(to_slope @ of_time, bends))
 
-    roots = [surface(kernel) for kernel in time_kernels(steps)]
+    in_time = map(kernel_root, time_kernels(steps))
+    roots = [surface(*pair) for pair in product(in_value, in_time)]
     weights = [ODDS / len(roots)] * len(roots)
     weights += (linear.probabilities / linear.probabilities.sum()).tolist()
-    extra = (0, len(steps) * len(spreads)), (0, 0)
+    extra = (0, len(steps) * len(in_value[0])), (0, 0)
     roots += [np.pad(root, extra) for root in linear.roots]
     return Priors(roots, weights)
 
