@@ -85,7 +85,7 @@ def exposure_response(
         upper,
         confidence_level,
         simultaneous,
-        function.scope * term.is_straight,
+        function.scope,
         reference=reference,
         minimum=minimum,
         minimum_interval=(limits[0], limits[1]),

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag, orth
 from skfda.representation import FData
 
-from .._core.families import GAUSSIAN, Family
+from .._core.families import GAUSSIAN
 from .._core.families.base import LogLink
+from .._core.fit import Fit
 from .._core.inference.bands import t_table
 from .._core.inference.covariance import Covariance
+from .._core.inference.estimates import wald_of_levels
 from .._core.inference.function_test import FTest
 from .._core.inference.wald import wald_statistic
 from .._core.runtime import single_thread
@@ -89,8 +90,7 @@ class Inference(Report):
     _dummies: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _levels: Mapping[str, Floats | None] = field(default_factory=dict)
     _covariance_of: Callable[[Floats], Covariance] | None = None
-    _family: Family = GAUSSIAN
-    _target: Floats | None = None
+    _fit: Fit | None = None
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -168,16 +168,16 @@ class Inference(Report):
             for row, target in zip(rows, values, strict=True)
         )
         distance = matrix @ self.table["coef"].to_numpy()[self._estimated] - values
-        covariance, null = self._covariance, null.replace("+ -", "- ")
+        null = null.replace("+ -", "- ")
         dummies = {name for members in self._dummies.values() for name in members}
-        if self._covariance_of and any(dummies.intersection(row) for row in rows):
-            # Their own covariance, in which no level is the reference.
-            with single_thread():
-                covariance = self._covariance_of(block_diag(*contrasts) @ matrix)
-            matrix = block_diag(*(orth(block, 1e-6).T for block in contrasts))
-            distance = matrix @ block_diag(*contrasts) @ distance
-            null += ", apart from what other terms hold" * (len(matrix) < len(rows))
-        return _test(null, *wald_statistic(matrix, distance, covariance))
+        if not (self._covariance_of and any(dummies.intersection(row) for row in rows)):
+            return _test(null, *wald_statistic(matrix, distance, self._covariance))
+        with single_thread():
+            *statistic, count = wald_of_levels(
+                contrasts, matrix, distance, self._covariance_of
+            )
+        null += ", apart from what other terms hold" * (count < len(rows))
+        return _test(null, *statistic)
 
     def curve_test(self, name: str | None = None) -> WaldTest:
         """Test that a curve, a smooth term, the trend or a cycle has no effect.
@@ -248,9 +248,9 @@ class Inference(Report):
         name, function = self._pick(name)
         if function.term is None:
             raise ValueError(f"effect is for curves, and {name!r} is none.")
-        contrasts = function.term.effect(change, window, start)
+        contrasts = function.term.change(change, window, start)
         values = function.posterior.table(contrasts, self.confidence_level)
-        scope = function.scope * function.term.is_straight
+        scope = function.scope
         labels: Any = [name + f" ({scope})" * bool(scope)]
         for curves in start, change:
             if isinstance(curves, FData) and len(curves) == len(values):
@@ -291,9 +291,10 @@ class Inference(Report):
         938-948.
         """
         level, picked = self.confidence_level, self._pick(name)
+        family = self._fit.family if self._fit else GAUSSIAN
         with single_thread():
             return exposure_response(
-                *picked, self._family, window, reference, level, simultaneous
+                *picked, family, window, reference, level, simultaneous
             )
 
     def attributable(
@@ -326,7 +327,7 @@ class Inference(Report):
         Gasparrini, A. and Leone, M. (2014). Attributable risk from distributed lag
         models. BMC Medical Research Methodology 14, 55.
         """
-        if self._target is None or not isinstance(self._family, LogLink):
+        if (fit := self._fit) is None or not isinstance(fit.family, LogLink):
             raise ValueError(
                 'attributable needs a log link. Fit counts with family="poisson", or '
                 "use effect for this response."
@@ -335,7 +336,7 @@ class Inference(Report):
             reference = self.exposure_response(name).minimum
         level, picked = self.confidence_level, self._pick(name)
         with single_thread():
-            return attributable(*picked, self._target, reference, between, level)
+            return attributable(*picked, fit.design.target, reference, between, level)
 
     def band(
         self,
@@ -387,13 +388,14 @@ class Inference(Report):
         )
         centre, lower, upper = (with_coefficients(basis, edge) for edge in edges)
         dates = function.term.dates() if function.term else None
+        is_surface = function.term is not None and not function.term.is_straight
         return Band(
             centre,
             lower,
             upper,
             self.confidence_level,
             simultaneous,
-            function.scope,
+            function.scope or "average slope" * is_surface,
             dates,
         )
 

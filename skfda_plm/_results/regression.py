@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._core.fit import Fit
-from .._core.inference.after_selection import has_full_model, refit_with_controls
+from .._core.inference.after_selection import has_full_model
 from .._core.inference.categories import level_contrasts
-from .._core.inference.covariance import Covariance
+from .._core.inference.estimates import Estimates, residual_rms, share_explained
 from .._core.inference.function_test import FTest, shrunk_function_test
 from .._core.inference.linearity import linearity_test
-from .._core.inference.posterior import passed_to_scalars, unseen_bias
 from .._core.inference.uncertainty import CovarianceType
-from .._core.typing import Floats
 from .._inputs.messages import first_few
 from .._terms.base import Term
 from .._terms.model import Terms
@@ -27,49 +25,33 @@ def label_inference(
     fit: Fit, terms: Terms, cov_type: CovarianceType, confidence_level: float
 ) -> Inference:
     """Split the coefficients into the table of scalars and the functions."""
-    selected = shown = fit.design.whole_variables(fit.support)
+    selected = fit.design.whole_variables(fit.support)
     notes = selection_notes(fit, cov_type)
-    if fit.selection is not None and cov_type != "classical":
-        fit, shown = refit_with_controls(fit)
-    is_shown = np.isin(fit.support, shown)
-    solution = fit.solution
-    design, coef = solution.design, fit.coef[fit.design.columns_with(fit.support)]
-    contrasts = np.eye(len(coef))
-    contrasts[design.intercept] -= design.centres[:-1]
-    coef[design.intercept] = fit.intercept
-    covariance = fit.covariance(cov_type, contrasts)
+    imputed = [term.search.imputed for term in terms.functions]
+    bounds = [term.squared_bias_bounds for term in terms.functions]
+    estimates = Estimates.of(fit, cov_type, imputed, bounds)
+    fit, (coef, covariance) = estimates.fit, estimates.of_scalars()
 
     curves: dict[str, FunctionEstimate] = {}
     others: dict[str, FunctionEstimate] = {}
-    scalars = np.concatenate([design.intercept, design.covariates[is_shown]])
     for j, (term, part) in enumerate(zip(terms.functions, fit.functions, strict=True)):
-        block, test = design.functions[j], None
+        test = None
         if part.probes is not None and part.choice.remainder is not None:
             test = partial(shrunk_function_test, fit, j, cov_type)
         linearity = partial(_linearity, fit, j, term, cov_type)
         (curves if term.is_curve else others)[term.name] = estimate_function(
-            term, part, coef[block], covariance.of(block), test, linearity
+            term, part, *estimates.of_function(j), test, linearity
         )
-    imputed = [term.search.imputed for term in terms.functions]
-    unsettled = passed_to_scalars(fit, imputed, scalars)
-    bounds = [term.squared_bias_bounds for term in terms.functions]
-    unsettled += np.diag(unseen_bias(fit, bounds, scalars))
-    of_scalars = covariance.of(scalars)
-    if (variances := unsettled.diagonal().clip(0)).any():
-        of_scalars += Covariance.plain(np.diag(variances), solution.residual_df)
 
-    names, categories = terms.covariates.names, terms.covariates.categories
-    estimated = np.append(
-        design.intercept, fit.design.covariates[fit.support[is_shown]]
-    )
+    design, names = fit.design, terms.covariates.names
+    categories = terms.covariates.categories
+    estimated = np.append(design.intercept, design.covariates[estimates.covariates])
     labels = ["intercept"] * len(design.intercept) + names
-    table = coefficient_table(
-        labels, estimated, coef[scalars], of_scalars, confidence_level
-    )
+    table = coefficient_table(labels, estimated, coef, covariance, confidence_level)
     if fit.selection is not None:
         table["selected"] = np.isin(
             np.arange(len(labels)),
-            np.append(design.intercept, fit.design.covariates[selected]),
+            np.append(design.intercept, design.covariates[selected]),
         )
         expected = table["selected"] | (cov_type != "classical" and has_full_model(fit))
         if len(aliased := table.index[expected & table["std_err"].isna()]):
@@ -83,14 +65,13 @@ def label_inference(
         confidence_level,
         (*_notes(fit, cov_type, curves), *notes),
         estimated,
-        of_scalars,
+        covariance,
         curves,
         others,
         {name: [names[j] for j in dummies] for name, dummies in categories.items()},
-        dict(zip(categories, level_contrasts(fit, fit.support[is_shown]), strict=True)),
-        partial(_scalar_covariance, fit, cov_type, contrasts[scalars], unsettled),
-        fit.family,
-        fit.design.target,
+        dict(zip(categories, level_contrasts(fit, estimates.covariates), strict=True)),
+        estimates.covariance_of,
+        fit,
     )
 
 
@@ -98,20 +79,6 @@ def _linearity(fit: Fit, function: int, term: Term, cov_type: CovarianceType) ->
     assert term.exposure is not None
     straight = term.straight_part(fit.functions[function].choice.combination)
     return linearity_test(fit, function, straight, term.exposure.sample, cov_type)
-
-
-def _scalar_covariance(
-    fit: Fit,
-    cov_type: CovarianceType,
-    scalars: Floats,
-    unsettled: Floats,
-    contrasts: Floats,
-) -> Covariance:
-    """Return the covariance of contrasts of the table's coefficients."""
-    covariance = fit.covariance(cov_type, contrasts @ scalars)
-    if (added := contrasts @ unsettled @ contrasts.T).any():
-        covariance += Covariance.plain(added, fit.solution.residual_df)
-    return covariance
 
 
 def summarise(
@@ -131,7 +98,7 @@ def summarise(
     facts = {"Rows": rows, "Method": method}
     facts |= error_facts(fit, inference.cov_type)
     facts |= selection_facts(fit, terms.covariates)
-    facts |= _goodness(fit, terms.has_intercept)
+    facts |= _goodness(fit)
     facts["Intervals"] = f"{100 * inference.confidence_level:g}%"
     functions = function_table(terms.functions, fit.functions, inference)
     for term in terms.functions:
@@ -147,22 +114,14 @@ def summarise(
     return Summary(f"Partially linear functional {kind}", facts, inference, tables)
 
 
-def _goodness(fit: Fit, has_intercept: bool) -> dict[str, str]:
-    design, family, weights = fit.design, fit.family, fit.design.sample_weight
-    mean = np.average(design.target, weights=weights)
-    if not family.is_linear:
-        flat = family.flat(design)
-        left, total = (family.deviance(design, p) for p in (fit.predictor, flat))
-        facts = {"Deviance explained": f"{1 - left / total if total > 0 else 1:.4f}"}
-        if family.dispersion is None:
+def _goodness(fit: Fit) -> dict[str, str]:
+    design, share = fit.design, f"{share_explained(fit):.4f}"
+    if not fit.family.is_linear:
+        facts = {"Deviance explained": share}
+        if fit.family.dispersion is None:
             facts["Dispersion"] = f"{fit.solution.process.sigma2:.4g}"
         return facts
-    left, total = (
-        np.average(values**2, weights=weights)
-        for values in (fit.residuals, design.target - mean * has_intercept)
-    )
-    facts = {"R²": f"{1 - left / total if total else 1:.4f}"}
-    facts["Residual RMS"] = f"{np.sqrt(left):.4g}"
+    facts = {"R²": share, "Residual RMS": f"{residual_rms(fit):.4g}"}
     low, high = design.target.min(), design.target.max()
     if low < high and np.isin(design.target, (low, high)).all():
         facts["Note"] = "y has two values; see PartiallyLinearFunctionalClassifier"
@@ -174,8 +133,7 @@ def _notes(fit: Fit, cov_type: str, curves: dict[str, FunctionEstimate]) -> list
     notes = assumptions(cov_type, design.sampling, design.error_covariance is not None)
     if not fit.solution.process.is_white:
         notes[0] += " They refer to the whitened rows."
-    straight = [name for name, c in curves.items() if c.term and c.term.is_straight]
-    scopes = {name: curves[name].scope for name in straight if curves[name].scope}
+    scopes = {name: curve.scope for name, curve in curves.items() if curve.scope}
     truncated = [name for name in scopes if curves[name].test is None]
     notes += [
         f"Bands and effects of {name!r} hold only its {scope}."

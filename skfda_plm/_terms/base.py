@@ -14,7 +14,6 @@ from .._core.tuning.choice import Search
 from .._core.typing import Floats
 from .._inputs.curves import coefficients, on_grid, with_coefficients
 from .._inputs.frame import Rows
-from .._inputs.parameters import check_number
 from .._inputs.timeline import Timeline
 from .exposure import Exposure
 
@@ -85,7 +84,7 @@ class Term(ABC):
 
     def scope(self, count: int) -> str:
         """Return what a band holds, where that is less than the function itself."""
-        return ""
+        return "part outside the kernel term" * self.has_kernel
 
     def dates(self) -> pd.Index | None:
         """Return the dates of the basis' grid points, where those are times."""
@@ -99,20 +98,11 @@ class Term(ABC):
         """Return D, where columns that were estimated add DD' to the rows' effects."""
         return np.zeros((len(sample.rows), 0))
 
-    def change(self, change: Any, window: Any) -> Floats:
-        """Return how the columns (c, m) move when a curve does."""
+    def change(self, change: Any, window: Any, start: Any) -> Floats:
+        """Return how the columns (c, m) move when a curve does, from a start."""
         raise ValueError(
             f"effect is for curves, and {self.name!r} is none. Use band({self.name!r})."
         )
-
-    def effect(self, change: Any, window: Any, start: Any) -> Floats:
-        """Return `change` from a start, which a straight effect does not depend on."""
-        moved = self.change(change, window)
-        if not isinstance(start, FData):
-            check_number("start", start, options=[None])
-        elif len(moved) == 1:
-            moved = moved.repeat(len(start), axis=0)
-        return moved
 
     def integrate(self, values: Floats) -> Floats:
         """Return the columns (c, m) of curves with these values on their grid."""

@@ -20,7 +20,7 @@ from .._curves.starts import FEWEST_FACTORS
 from .._inputs.curves import coefficients
 from .._inputs.frame import CURVE, Rows
 from .._inputs.messages import counted, first_few
-from .._inputs.parameters import check_count_or_share
+from .._inputs.parameters import check_count_or_share, check_number
 from .base import Sample, Term
 from .changes import change_in_columns
 from .exposure import Exposure
@@ -151,7 +151,7 @@ class CurveTerm(Term):
     def scope(self, count: int) -> str:
         """Return what γ is beside a kernel term, or after truncation."""
         if self.has_kernel:
-            return "part outside the kernel term"
+            return super().scope(count)
         kept = counted(count, "component")
         return "" if self.search.priors else f"projection on {kept}"
 
@@ -167,9 +167,13 @@ class CurveTerm(Term):
         curves, vector = sample.rows.curves[self.name], self.projection @ coef
         return self.fpca._calibration_errors(curves, vector, sample.scalars)
 
-    def change(self, change: Any, window: Any) -> Floats:
-        """Return how the columns move when the curve does, within a window."""
-        return change_in_columns(self.basis, self.projection, change, window)
+    def change(self, change: Any, window: Any, start: Any) -> Floats:
+        """Return how the columns move when the curve does, the same from any start."""
+        moved = change_in_columns(self.basis, self.projection, change, window)
+        if not isinstance(start, FData):
+            check_number("start", start, options=[None])
+            return moved
+        return moved.repeat(len(start) if len(moved) == 1 else 1, axis=0)
 
     def fitted(self, fit: FunctionFit) -> FunctionalTerm:
         """Return what users see of the term."""

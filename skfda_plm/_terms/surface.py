@@ -112,7 +112,7 @@ class SurfaceTerm(Term):
         straight = self.linear.surface(levels, coef[: self.n_linear])
         return np.asarray(straight + self.bends(levels) @ self._in_time(coef).T)
 
-    def effect(self, change: Any, window: Any, start: Any) -> Floats:
+    def change(self, change: Any, window: Any, start: Any) -> Floats:
         """Return how the columns move when the curve does, from ``start``."""
         if start is None:
             raise ValueError(
@@ -135,10 +135,6 @@ class SurfaceTerm(Term):
     def describe(self, count: int) -> dict[str, str]:
         """Return the curves' gaps."""
         return self.linear.describe(count)
-
-    def scope(self, count: int) -> str:
-        """Return what γ is."""
-        return "average slope"
 
     def unknown_variance(self, sample: Sample, coef: Floats) -> Floats:
         """Return what missing readings leave open, at the surface's typical slope."""
