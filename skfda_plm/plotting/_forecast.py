@@ -113,11 +113,11 @@ class ForecastDisplay(Display):
 
 
 def _by_series(forecast: pd.DataFrame, X: Any, estimator: Any) -> pd.DataFrame:
-    """Return the forecasts, labelled by any columns that hold their groups and time."""
+    """Return the forecasts, labelled by any groups that are named, and then by time."""
     columns = list(getattr(X, "columns", ()))
     groups, time = (getattr(estimator, key, None) for key in ("groups", "time"))
     keys, index = [*as_names(groups), time], forecast.index
-    if not any(key in columns for key in keys):
+    if not any(key in columns or key in index.names for key in keys if key):
         return forecast
 
     def values(key: Any) -> Any:
