@@ -186,3 +186,12 @@ def test_forecasts_get_a_panel_for_each_site_within_any_axes(groups, in_grid):
         panels[1].lines[0].get_ydata(), model.forecast(frame[75:])["mean"][1::3]
     )
     assert_allclose(panels[1].get_position().intervalx, ax.get_position().intervalx)
+
+
+def test_residuals_of_rows_in_no_order_keep_their_places_and_labels():
+    data = simulate(60)
+    frame = data.frame.set_axis([f"sample {i}" for i in range(60)])
+    model = Model(2, time=None).fit(frame, data.target)
+    ax = plotting.ResidualDisplay.from_estimator(model).ax_
+    assert_allclose(ax.lines[-1].get_data(), [range(60), model.residuals_])
+    assert ax.xaxis.get_major_formatter()(40, 0) == "sample 40"

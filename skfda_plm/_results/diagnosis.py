@@ -150,8 +150,11 @@ def diagnose_rows(
     is_centred = all(found.argument != "fit_intercept" for found in findings.omissions)
     if timeline.calendar is None and is_centred and order_matters(findings.process):
         advice.append(UNDATED)
+    residuals = pd.Series(np.array(findings.series), index)
+    if rows.sampling.periods is None and groups is None:
+        residuals = residuals.iloc[np.argsort(timeline.order)]  # As they were given.
     return Diagnosis(
-        pd.Series(np.array(findings.series), index),
+        residuals,
         not rows.process.is_white,
         rows.has_classes,
         groups,

@@ -17,9 +17,9 @@ from .._curves.blocks import Product
 from .._curves.fpca import AlignedFPCA
 from .._curves.quadrature import reading_weights
 from .._curves.starts import FEWEST_FACTORS
-from .._inputs.curves import coefficients
 from .._inputs.frame import CURVE, Rows
 from .._inputs.messages import counted, first_few
+from .._inputs.new_curves import values_like
 from .._inputs.parameters import check_count_or_share, check_number
 from .base import Sample, Term
 from .changes import change_in_columns
@@ -112,9 +112,11 @@ class CurveTerm(Term):
         if not self._can_grow:
             return self
         curves = sample.rows.curves[self.name]
-        values: Matrix = coefficients(curves)
+        values: Matrix
         if self.is_incomplete or self.fpca._own_times:
             values = self.fpca._expected(curves, self.name, None, sample.scalars)
+        else:
+            values = values_like(curves, self.fpca.mean_, self.name)
         if not misses_signal(self.fpca, values, self.projection, residuals):
             return self
         grown = copy.copy(self)

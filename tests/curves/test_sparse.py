@@ -211,3 +211,13 @@ def test_one_reading_of_rough_curves_leaves_a_related_covariate_covered():
     assert np.mean(covered) >= 0.85
     related, unrelated = np.median(widths, axis=0)
     assert related > 1.5 * unrelated
+
+
+def test_many_shared_times_give_the_fit_of_their_grid():
+    rng = np.random.default_rng(0)
+    curves = FDataGrid(rng.normal(size=(200, 110)))
+    y = 5 * values(curves)[:, 50] + rng.normal(size=200)
+    first, second = (
+        Model().fit(c, y) for c in (curves, FDataIrregular.from_fdatagrid(curves))
+    )
+    assert_allclose(second.predict(curves), first.predict(curves), atol=1e-6)

@@ -192,3 +192,15 @@ def test_constant_responses_and_exact_fits(parameters, constant):
     assert (
         np.abs(model.inference().band(simultaneous=True).upper.data_matrix).max() < 1e-6
     )
+
+
+@pytest.mark.parametrize("is_category", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_covariate_that_fixed_effects_absorb_is_named(is_category, order):
+    site = np.arange(60) // 3
+    height = pd.Categorical(site // 5) if is_category else site**2
+    frame = FRAME.assign(height=height, site=pd.Categorical(site)).iloc[:, ::order]
+    with pytest.raises(ValueError, match="levels absorb") as caught:
+        Model(2).fit(frame, Y)
+    assert str(["height", "site"][::order]) in str(caught.value)
+    Model(2, groups="site").fit(frame, Y).summary()

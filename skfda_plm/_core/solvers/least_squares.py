@@ -1,6 +1,7 @@
 """The one solver: (X'X + S - nΣ) b = X'y, on whitened rows."""
 
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 
 import numpy as np
 from scipy.linalg.lapack import dtpqrt
@@ -158,10 +159,20 @@ def require_positive_definite(corrected: Floats, design: Design) -> None:
     )
 
 
+def _variable(design: Design, column: int) -> str:
+    """Return a covariate's name, or that of the category of which it is a dummy."""
+    labels = design.category
+    if labels is None or (own := labels[column - design.sizes[0]]) < 0:
+        return design.names[column]
+    dummies = [design.names[j] for j in design.covariates[labels == own]]
+    return commonprefix(dummies).rpartition("_")[0]  # noqa: RUF071
+
+
 def collinear_error(design: Design, columns: Ints) -> CollinearError:
     """Return the error for a last column that the others determine."""
     *partners, last = columns.tolist()
-    scalars = [design.names[c] for c in columns if c in design.covariates]
+    found = (_variable(design, c) for c in columns.tolist() if c in design.covariates)
+    scalars = list(dict.fromkeys(found))
     if not partners:
         message = (
             f"{design.names[last]!r} is constant, so it has no effect to estimate."
@@ -174,10 +185,15 @@ def collinear_error(design: Design, columns: Ints) -> CollinearError:
         )
     elif last in design.covariates:
         message = f"The covariates {scalars} are collinear."
+        if not set(scalars) <= set(design.names):
+            message += (
+                " As fixed effects, a category's levels absorb whatever is constant "
+                "within each. To compare them instead, name the category in groups."
+            )
     else:
         message = f"The curves determine {scalars} exactly: they are collinear."
     if scalars:
-        message += ' Drop it, or let penalty="scad" choose among the covariates.'
+        message += ' Drop one, or let penalty="scad" choose among the covariates.'
     return CollinearError(message, columns)
 
 

@@ -133,7 +133,9 @@ def _confounding(
 def _n_distinct(columns: Conditional) -> int:
     """Return how many distinct curves the rows have, whatever their weights."""
     own = columns.design.table[:, columns.design.spans[columns.function]]
-    angles = np.arctan2(own[:, 0], own @ np.linspace(0, 1, own.shape[1]))
+    # Sums of all columns, since any one may be constant, as where curves start at 0.
+    ramp = np.linspace(0, 1, own.shape[1])
+    angles = np.arctan2(own @ ramp[::-1], own @ ramp)
     return len(np.unique(angles.round(9))) if own.shape[1] > 2 else len(own)
 
 
