@@ -14,19 +14,20 @@ from .fpca import AlignedFPCA
 MAX_READINGS = 512
 
 
+def averager(n_points: int) -> Any:
+    """Return the matrix that averages runs of neighbours, to `MAX_READINGS` at most."""
+    points = np.arange(n_points)
+    runs = points // -(-n_points // MAX_READINGS)
+    return sparse.csc_array((1 / np.bincount(runs)[runs], (points, runs)))
+
+
 def coarse_readings(
     fpca: AlignedFPCA, curves: FData, name: str, index: Any, covariates: Floats | None
 ) -> Floats:
-    """Return the curves' expected values on the training grid.
-
-    A longer grid than `MAX_READINGS` is averaged over equal runs of neighbours.
-    """
+    """Return the curves' expected values on the training grid, by the `averager`."""
     mean = fpca.mean_
-    reader: Any
-    if isinstance(mean, FDataGrid):
-        points = np.arange(len(mean.grid_points[0]))
-        runs = points // -(-len(points) // MAX_READINGS)
-        reader = sparse.csc_array((1 / np.bincount(runs)[runs], (points, runs)))
-    else:
-        reader = mean.basis(on_grid(mean).grid_points[0])[..., 0]
+    grid = on_grid(mean).grid_points[0]
+    reader = averager(len(grid))
+    if not isinstance(mean, FDataGrid):
+        reader = mean.basis(grid)[..., 0] @ reader
     return fpca._project(curves, reader, f"Curve {name!r}", index, covariates)
