@@ -20,6 +20,7 @@ from .._core.method import MAX_ROUNDS, ErrorOrder, Method
 from .._core.prediction.predictor import Predictor
 from .._core.runtime import single_thread
 from .._core.solvers.scad_path import Descent
+from .._core.subsets import held_out_labels
 from .._core.tuning.scad_selection import Scad
 from .._core.typing import Floats
 from .._curves.blocks import Product
@@ -33,6 +34,7 @@ from .._inputs.state import set_fitted
 from .._inputs.timeline import Timeline, read_timeline
 from .._results.inference import Inference
 from .._results.kernel import with_kernel_tests
+from .._results.novelty import novelty_table
 from .._results.regression import label_inference, summarise
 from .._results.summary import Summary
 from .._terms.base import Sample, Term
@@ -166,6 +168,32 @@ class AdditiveModel(PredictiveModel):
             "_intervals": _intervals(fit, terms, sample, weights),
             "_terms": terms,
         }
+
+    def novelty(self, X: FData | pd.DataFrame, covariates: Any = None) -> pd.DataFrame:
+        """Return how unlike the training curves each row's curves are.
+
+        Do not trust the prediction of a row whose ``p_value`` is small. The arguments
+        are those of `fit`; the covariates are not judged.
+
+        Returns
+        -------
+        DataFrame
+            ``within`` is the distance from the mean along the leading principal
+            components, and ``outside`` the distance from their span. Both are 1 for a
+            typical new curve. ``p_value`` is the chance that an ordinary curve, of a
+            new group if there are groups, lies as far out. Among several curves,
+            ``curve`` names the most unusual, and ``p_value`` allows for their number.
+
+        References
+        ----------
+        Jackson, J. E. and Mudholkar, G. S. (1979). Control procedures for residuals
+        associated with principal component analysis. Technometrics 21, 341-349.
+        """
+        check_is_fitted(self)
+        sample = self._sample(self._read(X, covariates))
+        labels = held_out_labels(self._intervals.fit)
+        with single_thread():
+            return novelty_table(self._terms.functions, sample, labels)
 
     @property
     def functional_coef_(self) -> FData:

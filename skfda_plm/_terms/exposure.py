@@ -10,15 +10,18 @@ from skfda import FDataGrid
 from skfda.representation import FData
 
 from .._core.cached import Cached
+from .._core.subsets import systematic_sample
 from .._core.tuning.surface_priors import even_quantiles
 from .._core.typing import Floats, Ints, Matrix
 from .._curves.blocks import row_blocks
+from .._curves.coarse import averager
 from .._curves.quadrature import reading_weights
 from .._inputs.curves import coefficients, on_grid, with_coefficients
 
 # A model copies so many readings of a curve, or else those at a few of its points.
 MAX_CELLS, FEWEST_POINTS = 2**18, 8
 N_LEVELS = 201
+N_REFERENCE_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,7 @@ class Exposure(Cached):
     sample : (n, q) the sorted rows' readings, at q evenly spread points.
     whole : all readings in the caller's order, if asked for and more than ``sample``.
     order, sample_weight : (n,) the sorted rows' positions there, and their weights.
+    kept : `reference`, unless it can be taken from ``sample``.
     """
 
     like: FDataGrid
@@ -63,6 +67,7 @@ class Exposure(Cached):
     whole: Readings | None
     order: Ints
     sample_weight: Floats | float
+    kept: tuple[Ints, Floats] | None
 
     @classmethod
     def of(
@@ -90,8 +95,21 @@ class Exposure(Cached):
             else:
                 sample[rows] = whole[order[rows]].take(points, axis=1)
         weights = 1.0 if sample_weight is None else sample_weight[order]
-        kept = whole if keeps_all and count < p else None
-        return cls(like, widths, functions, sample, kept, order, weights)
+        kept = None
+        if count < p:
+            at, coarse = _spread_rows(sample), averager(p)
+            blocks = row_blocks(len(at), p)
+            kept = at, np.vstack([whole[order[at[rows]]] @ coarse for rows in blocks])
+        everything = whole if keeps_all and count < p else None
+        return cls(like, widths, functions, sample, everything, order, weights, kept)
+
+    @property
+    def reference(self) -> tuple[Ints, Floats]:
+        """Sorted rows that stand for all, and their `coarse_readings`."""
+        if self.kept:
+            return self.kept
+        at = _spread_rows(self.sample)
+        return at, self.sample[at] @ averager(len(self.widths))
 
     @property
     def grid(self) -> Floats:
@@ -118,3 +136,9 @@ class Exposure(Cached):
         if self.whole is None:
             return np.vstack([function(self.sample[rows]) for rows in blocks])
         return np.vstack([function(self.whole[self.order[rows]]) for rows in blocks])
+
+
+def _spread_rows(sample: Floats) -> Ints:
+    """Return rows at even ranks of a sum of their readings, whatever their order."""
+    sums = np.einsum("ij,j->i", sample, np.sqrt(np.arange(1.0, sample.shape[1] + 1)))
+    return np.argsort(sums)[systematic_sample(len(sample), N_REFERENCE_ROWS)]

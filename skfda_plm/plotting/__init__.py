@@ -10,6 +10,7 @@ from ._exposure import ExposureResponseDisplay
 from ._forecast import ForecastDisplay
 from ._functions import FunctionalCoefficientDisplay
 from ._paths import ComponentPathDisplay, PenaltyPathDisplay
+from ._prediction import PredictionDisplay
 from ._residuals import ResidualDisplay
 from ._varying import VaryingCoefficientDisplay
 
@@ -20,6 +21,7 @@ __all__ = [
     "ForecastDisplay",
     "FunctionalCoefficientDisplay",
     "PenaltyPathDisplay",
+    "PredictionDisplay",
     "ResidualDisplay",
     "VaryingCoefficientDisplay",
 ]
