@@ -3,14 +3,14 @@
 The studies behind the constants are in benchmarks/audit_surface.py.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import numpy as np
 from scipy.interpolate import BSpline, CubicSpline, PPoly
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import eigh
 
-from ..linalg import orthogonal_part
+from ..linalg import orthogonal_part, sums_of_squares
 from ..typing import Floats
 from .priors import Priors
 
@@ -107,7 +107,7 @@ def time_splines(grid: Floats, are_lags: bool) -> tuple[Floats, Floats]:
     return splines, np.interp(greville, warped, steps)
 
 
-def time_kernels(steps: Floats) -> list[Floats]:
+def time_kernels(steps: Floats, scales: Sequence[float] = SCALES) -> list[Floats]:
     """Return covariances (k, k) between times, each with a mean variance of 1.
 
     Some are stationary. In the others, time counts as log(1 + lag) and the spread falls
@@ -120,9 +120,9 @@ def time_kernels(steps: Floats) -> list[Floats]:
         return np.exp(-(((points - points[:, None]) / (scale * points[-1])) ** 2) / 2)
 
     logs = np.log1p(steps)
-    kernels = [bell(steps, scale) for scale in SCALES] + [
+    kernels = [bell(steps, scale) for scale in scales] + [
         bell(logs, scale) * np.exp(-decay * (logs + logs[:, None]))
-        for scale, decay in product(SCALES, FALLS)
+        for scale, decay in product(scales, FALLS)
     ]
     kernels.append(np.eye(len(steps)))
     kernels = [kernel / kernel.diagonal().mean() for kernel in kernels]
@@ -144,18 +144,29 @@ def surface_priors(
     steps : (k,) where the splines peak.
     """
 
-    def surface(of_value: Floats, of_time: Floats) -> Floats:
-        bends = np.kron(of_time, BEND * of_value)
-        variances = np.sum(bends**2, axis=0)
-        bends = bends[:, variances > NEGLIGIBLE * variances.max()]
-        return np.asarray(block_diag(to_slope @ of_time, bends))
+    m, size = len(to_slope), len(to_slope) + len(steps) * len(in_value[0])
 
-    in_time = map(kernel_root, time_kernels(steps))
-    roots = [surface(*pair) for pair in product(in_value, in_time)]
+    def surface(of_value: Floats, of_time: Floats) -> Floats:
+        """Return the slope's root beside the Kronecker product, less what is slight."""
+        variances = np.outer(sums_of_squares(of_time), sums_of_squares(of_value))
+        times, values = np.nonzero(variances > NEGLIGIBLE * variances.max())
+        bends = of_time[:, None, times] * BEND * of_value[:, values]
+        count = of_time.shape[1]
+        root = np.zeros((size, count + len(times)))
+        root[:m, :count], root[m:, count:] = (
+            to_slope @ of_time,
+            bends.reshape(size - m, -1),
+        )
+        return root
+
+    even, *uneven = in_value
+    roots = [surface(even, kernel_root(kernel)) for kernel in time_kernels(steps)]
+    # Here one length scale does as well as three.
+    in_time = map(kernel_root, time_kernels(steps, SCALES[1:2]))
+    roots += [surface(*pair) for pair in product(uneven, in_time)]
     weights = [ODDS / len(roots)] * len(roots)
     weights += (linear.probabilities / linear.probabilities.sum()).tolist()
-    extra = (0, len(steps) * len(in_value[0])), (0, 0)
-    roots += [np.pad(root, extra) for root in linear.roots]
+    roots += [np.vstack([r, np.zeros((size - m, r.shape[1]))]) for r in linear.roots]
     return Priors(roots, weights)
 
 
