@@ -42,7 +42,9 @@ class SurfaceTerm(Term):
         self.is_incomplete, self.quantiles = linear.is_incomplete, exposure.quantiles
         _check_readings(self.name, fpca, self.quantiles)
         self.bends, spreads = value_bends(self.quantiles)
-        self.splines, steps = time_splines(exposure.grid, holds_lags(exposure.like))
+        self.splines, steps = time_splines(
+            exposure.grid, len(exposure.order), holds_lags(exposure.like)
+        )
         # Of unit norm, like γ's basis, so that all columns are of one size.
         self.splines /= np.mean(exposure.widths @ self.splines**2) ** 0.5
         to_slope = linear.integrate(self.splines.T).T

@@ -14,8 +14,8 @@ from ..linalg import orthogonal_part, sums_of_squares
 from ..typing import Floats
 from .priors import Priors
 
-# In the value and in time. They only limit how much detail is possible.
-N_KNOTS, N_SPLINES = 10, 12
+# In the value, and in time for few and many rows. They only limit the detail.
+N_KNOTS, N_SPLINES = 10, (8, 12)
 # The spread of the bends, beside that of the slope. A choice of several did worse.
 BEND = 0.5
 # For a surface, against a straight effect. Even odds leave slight thresholds outside
@@ -90,18 +90,19 @@ def _knot_levels(count: int) -> Floats:
     return np.asarray((1 - np.cos(np.linspace(0, np.pi, count))) / 2)
 
 
-def time_splines(grid: Floats, are_lags: bool) -> tuple[Floats, Floats]:
+def time_splines(grid: Floats, n_rows: int, are_lags: bool) -> tuple[Floats, Floats]:
     """Return (p, k) B-splines on a grid, and where each peaks, in steps from its start.
 
     Over lags they are closer near the start, where the effect changes fastest.
     """
     steps = (grid - grid[0]) / np.diff(grid).mean()
-    if len(grid) <= N_SPLINES:
+    count = int(np.clip(np.cbrt(n_rows) + 1, *N_SPLINES))
+    if len(grid) <= count:
         return np.eye(len(grid)), steps
     warped = steps / steps[-1]
     if are_lags:
         warped = (warped + np.log1p(steps) / np.log1p(steps[-1])) / 2
-    knots = np.pad(np.linspace(0, 1, N_SPLINES - 2), 3, mode="edge")
+    knots = np.pad(np.linspace(0, 1, count - 2), 3, mode="edge")
     greville = np.convolve(knots[1:-1], np.full(3, 1 / 3), "valid")
     splines = BSpline.design_matrix(warped, knots, 3).toarray()
     return splines, np.interp(greville, warped, steps)
@@ -183,10 +184,11 @@ def bend_probes(
     if len(np.unique(quantiles)) < 3:
         return readings[:, :0]
     bends, spreads = value_bends(quantiles)
-    splines, steps = time_splines(np.arange(float(readings.shape[1])), are_lags=True)
+    n, q = readings.shape
+    splines, steps = time_splines(np.arange(float(q)), n, are_lags=True)
     in_time = splines @ kernel_root(time_kernels(steps)[0])
     first = PPoly(bends.c[..., :N_TESTED] * spreads[:N_TESTED], bends.x)
-    columns = (in_time.T @ first(readings)).reshape(len(readings), -1)
+    columns = (in_time.T @ first(readings)).reshape(n, -1)
     columns -= columns.mean(axis=0)
     net = orthogonal_part(weighted(columns), basis)
     variances, axes = np.linalg.eigh(net.T @ net)
