@@ -208,6 +208,7 @@ def rows_draw(rng, rows, index):
         series = (offsets + rng.normal(size=(n, 5))) / np.sqrt(2)
     elif "sites" in rows:
         series = (series + autoregression(rng, (length, 5))[times]) / np.sqrt(2)
+    if "subjects" not in rows:
         parameters["time"] = "day"
     u = {"random": rng.random(n), "time": (times + 0.5) / length}.get(index)
     u = rng.random(count).repeat(length) if u is None else u

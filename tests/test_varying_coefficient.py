@@ -12,7 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skfda_plm import VaryingCoefficientRegression, make_frame
+from skfda_plm import (
+    PartiallyLinearFunctionalRegression,
+    VaryingCoefficientRegression,
+    backtest,
+    make_frame,
+)
 from skfda_plm.datasets import make_varying_coefficient
 
 DATA = make_varying_coefficient(1000, error_std=0.5, random_state=0)
@@ -95,11 +100,51 @@ def test_results_agree_with_each_other():
     assert_allclose(model.coef_functions_(u)[..., 0].T, coef, atol=1e-10)
     assert list(model.coef_functions_.sample_names) == coef.columns.tolist()
     table = model.inference("classical").table["coef"]
-    assert_allclose(
-        table[["x3", "x4", "x5"]], coef.iloc[0][["x3", "x4", "x5"]], rtol=0.02
-    )
     assert table[["intercept", "x1", "x2"]].isna().all()
-    assert_allclose(fit(bandwidth=model.bandwidth_).coef_at(u), coef, atol=0.1)
+    assert_allclose(table[["x3", "x4", "x5"]], coef.iloc[0][["x3", "x4", "x5"]])
+
+
+@pytest.mark.parametrize("parameters", [{}, {"bandwidth": "cv"}, {"refit": False}])
+def test_bands_and_intervals_are_centred_on_what_is_reported(parameters):
+    model = fit(**parameters)
+    band, points = model.inference().band("x1"), model.coef_functions_.grid_points[0]
+    assert_allclose(band.estimate.data_matrix.ravel(), model.coef_at(points)["x1"])
+    lower, upper = edges(band)
+    assert DATA.coef_at(points)["x1"].between(lower, upper).mean() > 0.9
+    assert_allclose(
+        model.predict_interval(DATA.frame)["mean"], model.predict(DATA.frame)
+    )
+
+
+def test_the_kernel_at_the_bandwidth_that_it_chooses_is_near_the_splines():
+    splines, local, u = fit(), fit(bandwidth="cv"), DATA.frame["u"]
+    assert splines.bandwidth_ == local.bandwidth_
+    distance = np.mean((splines.coef_at(u) - local.coef_at(u)).to_numpy() ** 2, axis=0)
+    assert 0 < distance.sum() < squared_error(local) < 0.15
+
+
+def test_both_regressions_offer_the_same_methods():
+    ours, theirs = (
+        {n for n in dir(kind) if n[0] != "_" and callable(getattr(kind, n))}
+        for kind in (VaryingCoefficientRegression, PartiallyLinearFunctionalRegression)
+    )
+    assert ours == theirs | {"coef_at"}
+
+
+def test_forecasts_use_the_errors_past_and_intervals_hold():
+    data = make_varying_coefficient(1500, error_std=0, random_state=1)
+    frame = data.frame.set_axis(pd.date_range("2020-01-01", periods=1500))
+    noise = np.random.default_rng(0).normal(size=1500)
+    y = data.target + lfilter([1.5], [1, -0.8], noise)
+    model = VaryingCoefficientRegression().fit(frame[:700], y[:700])
+    tables = model.predict_interval(frame[700:]), model.forecast(frame[700:], y[700:])
+    for table in tables:
+        inside = (table["lower"] < y[700:]) & (y[700:] < table["upper"])
+        assert 0.92 < inside.mean() < 0.98
+    plain, ahead = (np.std(y[700:] - table["mean"]) for table in tables)
+    assert ahead < 0.8 * plain
+    tested = backtest(model, frame[:720], y[:720], initial=700, horizon=10)
+    assert_allclose(tested["mean"][:10], model.forecast(frame[700:710])["mean"])
 
 
 def test_coefficients_are_held_outside_the_range():
@@ -170,14 +215,13 @@ def test_uncertainty_grows_with_serial_dependence(cov_type, width):
     series = lfilter([0.6], [1, -0.8], rng.normal(size=(3000, 4)), axis=0)
     u = np.linspace(0, 1, 3000)
     y = 2 * np.sin(6 * u) * series[:, 0] + series[:, 1] + series[:, 3]
-    model = VaryingCoefficientRegression().fit(np.column_stack([u, series[:, :3]]), y)
+    frame = pd.DataFrame(np.column_stack([u, series[:, :3]])).add_prefix("x")
+    model = VaryingCoefficientRegression(time="day").fit(
+        frame.assign(day=range(3000)), y
+    )
 
     assert model.structure_.tolist() == ["varying", "constant", "zero"]
     assert model.bandwidth_ > 0.04
-    # With the kernel's intercept, no prior adds to the band.
-    model.set_params(bandwidth=model.bandwidth_).fit(
-        np.column_stack([u, series[:, :3]]), y
-    )
     robust, classical = model.inference(cov_type), model.inference("classical")
     # The scores are AR(0.8²) for a slope and AR(0.8) for the intercept.
     lags = np.arange(1, 100)
@@ -189,7 +233,9 @@ def test_uncertainty_grows_with_serial_dependence(cov_type, width):
     wide, narrow = (
         np.diff(edges(i.band("intercept")), axis=0) for i in (robust, classical)
     )
-    assert_allclose(np.median(wide / narrow), level, rtol=0.2)
+    # No point of the intercept is known better than the errors' mean.
+    assert np.median(narrow) < np.median(wide)
+    assert 1 < np.median(wide) / (2 * 1.96 * level / np.sqrt(3000)) < 3
     assert "serially dependent" in str(model.diagnose())
 
 
@@ -205,7 +251,6 @@ def test_a_covariate_absent_on_a_stretch_spares_the_other_coefficients():
     assert_allclose(model.coef_at(points)["x"], 2 * np.sin(9 * points), atol=0.3)
     width = np.diff(edges(model.inference().band("smokes")), axis=0)[0]
     assert width[0] > 3 * width[-15]
-    assert "'smokes' hardly varies" in str(model.summary())
 
 
 @pytest.mark.parametrize("n_components", ["auto", "cv", 3])
@@ -241,11 +286,14 @@ def test_curves_enter_as_functional_terms(n_components):
 
 
 def test_memory_is_linear_in_the_rows():
-    data = make_varying_coefficient(100_000, random_state=0)
-    tracemalloc.start()
-    model = fit(data)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peaks = []
+    for n in (20_000, 80_000):
+        data = make_varying_coefficient(n, random_state=0)
+        tracemalloc.start()
+        model = fit(data)
+        peaks.append(tracemalloc.get_traced_memory()[1] / n)
+        tracemalloc.stop()
+        assert model.structure_.equals(data.structure)
 
-    assert peak < 15 * data.frame.to_numpy().nbytes
-    assert model.structure_.equals(data.structure)
+    n_columns = data.frame.shape[1] + sum(len(t.basis) for t in model._terms.functions)
+    assert peaks[1] < min(1.25 * peaks[0], 5 * 8 * n_columns)

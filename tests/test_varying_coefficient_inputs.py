@@ -86,9 +86,10 @@ def test_categories_become_dummies():
 def test_the_index_may_be_the_time_column():
     frame = FRAME.assign(u=np.random.default_rng(0).permutation(len(Y)) + 1500)
     ordered = frame.sort_values("u")
-    named, plain = fit(frame, index="u", time="u"), fit(ordered, Y[ordered.index])
+    named = fit(frame, index="u", time="u")
+    plain = fit(ordered.assign(year=ordered["u"]), Y[ordered.index], time="year")
 
-    assert_allclose(named.predict(frame), plain.predict(frame))
+    assert_allclose(named.predict(frame), plain.predict(frame.assign(year=0)))
     assert_allclose(named.inference().table, plain.inference().table)
 
 
@@ -136,7 +137,7 @@ def test_noiseless_data(slope):
     y = 0.1 + slope * ((1 + 2 * U) * FRAME["x1"] - FRAME["x2"])
     model = fit(y=y)
 
-    assert_allclose(model.predict(FRAME), y, atol=1e-7)
+    assert_allclose(model.predict(FRAME), y, atol=1e-4)  # Shrinkage stops at 1e-6 of y.
     expected = ["varying", "constant"] if slope else ["zero", "zero"]
     assert model.structure_.tolist() == expected + ["zero"] * 6
     assert "nan" not in str(model.summary()).lower()

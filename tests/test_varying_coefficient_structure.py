@@ -71,7 +71,8 @@ def test_a_rough_baseline_is_followed_under_measurement_error():
 def test_dependent_noise_along_time_is_not_taken_for_a_baseline():
     frame, _, noise = simulate()
     frame["u"] = np.linspace(0, 1, len(frame))
-    model = fit(frame, effects(frame) + lfilter([0.7], [1, -0.7], noise))
+    y = effects(frame) + lfilter([0.7], [1, -0.7], noise)
+    model = fit(frame.assign(day=frame.index), y, time="day")
     assert model.intercept_function_.data_matrix.std() < 0.3
 
 
@@ -161,6 +162,13 @@ def test_precision_weights_sharpen_the_fit_on_any_scale():
         np.std(weighted.predict(frame) - mean)
         < np.std(fit(frame, y).predict(frame) - mean) / 3
     )
+
+
+def test_without_dates_the_fit_ignores_the_order_of_the_rows():
+    frame, mean, noise = simulate()
+    y, rows = mean + noise, np.argsort(mean + noise)
+    one, other = fit(frame, y), fit(frame.iloc[rows], y[rows])
+    assert_allclose(one.predict(frame), other.predict(frame), atol=1e-8)
 
 
 def test_unordered_rows_give_one_result_in_any_order():

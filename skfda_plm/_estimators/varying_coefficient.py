@@ -1,60 +1,64 @@
 """The varying-coefficient regression."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from skfda.preprocessing.dim_reduction import FPCA
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.diagnosis.rows import FittedRows
+from .._core.diagnosis.rows import Addable, FittedRows
+from .._core.errors.working import unordered
+from .._core.families import GAUSSIAN, Family
 from .._core.inference.uncertainty import CovarianceType
 from .._core.method import Method
 from .._core.runtime import single_thread
+from .._core.solvers.scad_path import Descent
 from .._core.typing import Floats, Ints
-from .._core.varying.blocks import Effect
-from .._core.varying.fit import Settings, VaryingFit, fit_varying
-from .._core.varying.local import KERNELS
-from .._core.varying.uncertainty import Uncertainty
+from .._core.varying.coefficients import VaryingFit
+from .._core.varying.kernel import KERNELS
+from .._core.varying.paper import PaperMethods, Settings, local_linear
+from .._core.varying.structure import Structure, find_structure, leading_components
+from .._core.varying.variables import CONSTANT, VARYING, ZERO
+from .._core.varying.variation import error_covariance
 from .._inputs.encoding import Encoding
-from .._inputs.frame import Rows, read_rows
+from .._inputs.frame import Rows
 from .._inputs.measurement_error import read_measurement_error
 from .._inputs.parameters import check_number, check_option
-from .._inputs.response import read_series, read_target, read_weights
-from .._inputs.state import set_fitted
-from .._inputs.timeline import read_timeline
+from .._inputs.response import read_series, read_target
 from .._inputs.varying import find_index, with_index_column
 from .._results.inference import Inference
 from .._results.summary import Summary
-from .._results.varying import (
-    fitted_attributes,
-    label_inference,
-    summarise,
-    warn_of_shortfalls,
-)
+from .._results.varying import VaryingResult
 from .._terms.base import Sample
 from .._terms.functional import learn_curves
 from .._terms.linear import Covariates
 from .._terms.model import Terms
+from .._terms.varying import VaryingTerm
+from .additive import AdditiveModel, _all_columns, _intervals, _residuals
 from .base import BaseRegressor
+from .undated import fit_sample
 
 
-class VaryingCoefficientRegression(BaseRegressor):
+class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
     r"""Regression whose coefficients are zero, constant or vary with an index.
 
     .. math:: y = \phi_0(u) + x^\top \phi(u) + \varepsilon, \qquad z = x + v
 
     Only :math:`z` is observed, and the bias that :math:`v` causes is removed. A search
-    on an information criterion finds each covariate's structure, which is then fitted
-    by local lines. A category is classed as a whole. The intercept always varies, and
-    gets a spline of its own where it is rougher than the effects. Curve columns enter
-    as functional terms that do not vary with the index.
+    on the extended BIC finds each covariate's structure, and a category is classed as a
+    whole. The intercept and each coefficient that varies are then penalised splines,
+    each as smooth as its data ask. Curve columns enter as functional terms that do not
+    vary with the index.
 
     The default `inference` takes constant effects from a model that keeps every
     covariate, so its intervals hold whatever was selected. In its table a coefficient
-    that varies is NaN: see ``band(name)``. Bands describe the refit, even with
-    ``refit=False``.
+    that varies is NaN: see ``band(name)``.
+
+    ``bandwidth``, ``kernel`` and ``refit=False`` ask for the kernel estimates of the
+    paper below. Their bands are those of the splines, widened by the distance between
+    the two. `forecast`, `diagnose` and the table always use the splines.
 
     Parameters
     ----------
@@ -63,12 +67,14 @@ class VaryingCoefficientRegression(BaseRegressor):
     measurement_error : dict, DataFrame or ndarray, optional
         Variances ``{name: variance}`` or the covariance matrix of :math:`v`. An array
         covers the covariates, without the index.
-    bandwidth : float or "cv", default="cv"
-        Half the window's width in the index's units; for the Gaussian kernel, its
-        standard deviation. ``"cv"`` minimises the leave-one-out corrected loss. Windows
-        are widened where the data could not support a fit.
+    bandwidth : float, "cv" or "auto", default="auto"
+        Fit local lines instead of splines. A number is half the window's width in the
+        index's units; for the Gaussian kernel, its standard deviation. ``"cv"``
+        minimises the leave-one-out corrected loss. Windows are widened where the data
+        could not support a fit.
     kernel : {"epanechnikov", "gaussian", "triangular", "uniform"}, \
             default="epanechnikov"
+        Any but the default asks for local lines too.
     penalty : {"auto", "scad", None}, default="auto"
         How the structure is found. ``"auto"`` searches, unless a penalty is given or
         ``refit=False``. ``"scad"`` is the double SCAD penalty of the paper below. With
@@ -79,12 +85,10 @@ class VaryingCoefficientRegression(BaseRegressor):
         The SCAD penalties that make a coefficient zero, and constant, for standardised
         covariates and response.
     refit : bool, default=True
-        Estimate constants at the root-n rate and curves by local lines. With False,
-        report the penalised local constant estimate itself.
+        With False, report the penalised local constant estimate itself.
     fit_intercept : bool, default=True
     time : str or None, default="auto"
-        The column or index level with dates or periods. By default the index's dates,
-        or else the rows' order. With None, the rows have no order.
+        As in `PartiallyLinearFunctionalRegression`.
     groups : str, optional
         The column or index level that says which rows share a subject or site.
     n_components : int, float, {"auto", "bic", "cv"} or dict, default="auto"
@@ -107,10 +111,6 @@ class VaryingCoefficientRegression(BaseRegressor):
         One named curve for each covariate, in the user's units.
     intercept_function_ : FDataGrid
         The prediction where covariates and curves are all zero.
-    bandwidth_ : float
-        Infinite where nothing is smoothed.
-    local_bandwidths_ : ndarray of shape (n_points,)
-        The bandwidth at each grid point of ``coef_functions_``, after widening.
     alpha_zero_, alpha_constant_ : float
         The SCAD penalties given, or the best pair tried; 0 without SCAD.
     functional_terms_ : dict of FunctionalTerm
@@ -138,16 +138,14 @@ class VaryingCoefficientRegression(BaseRegressor):
 
     _needs_curves = False
 
-    _fit: VaryingFit
-    _calibration_errors: Floats | None
-    _index_name: str
+    _result: VaryingResult
 
     def __init__(
         self,
         index: int | str = 0,
         *,
         measurement_error: Any = None,
-        bandwidth: float | str = "cv",
+        bandwidth: float | str = "auto",
         kernel: str = "epanechnikov",
         penalty: str | None = "auto",
         unpenalized: Any = None,
@@ -181,79 +179,17 @@ class VaryingCoefficientRegression(BaseRegressor):
         self.max_iter = max_iter
         self.tol = tol
 
-    def fit(
-        self, X: Any, y: Any, covariates: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Fit the model.
+    @property
+    def bandwidth_(self) -> float:
+        """The kernel's bandwidth; after a fit by splines, what "cv" would choose."""
+        check_is_fitted(self)
+        return self._result.local.bandwidth
 
-        Parameters
-        ----------
-        X : DataFrame, array-like of shape (n_samples, n_features) or FData
-            The index and the covariates; in a frame, curve columns too.
-        y : array-like of shape (n_samples,)
-            The response.
-        covariates : array-like of shape (n_samples, n_features), optional
-            The index and the covariates, when ``X`` holds curves only.
-        sample_weight : array-like of shape (n_samples,), optional
-            Each row's precision, on any scale. Rows of weight 0 are left out.
-
-        Returns
-        -------
-        self
-        """
-        settings, has_intercept = self._settings(), bool(self.fit_intercept)
-        keys = {"time": self.time, "groups": self.groups}
-        rows = read_rows(X, covariates, needs_curves=self._needs_curves, **keys)
-        target, weights = read_target(y, rows), read_weights(sample_weight, rows)
-        timeline = read_timeline(rows, y, target=target, weights=weights)
-        features, rows = rows.features(), with_index_column(rows, self.index)
-        index_name = find_index(rows.columns, self.index, timeline.order)
-        encoding = Encoding.learn(rows.columns, has_intercept)
-        sample = Sample(rows, encoding.apply(rows.columns), timeline)
-
-        linear = Covariates.without(encoding, [index_name])
-        least = self._least_effects(linear)
-        errors = read_measurement_error(
-            self.measurement_error, linear.names, linear.columns(sample.scalars)
-        )
-        learnt = learn_curves(
-            sample,
-            self.n_components,
-            template=self.fpca,
-            scalar_names=encoding.names,
-            sample_weight=weights,
-            n_scalars=has_intercept + int(np.count_nonzero(least)),
-            n_reserved=min(len(least) + 1, len(timeline.order) // 3),
-        )
-        terms = Terms(has_intercept, linear, [term for term, _ in learnt])
-        design = terms.design(
-            sample,
-            [learnt.pop(0)[1] for _ in terms.functions],
-            target,
-            sample_weight=weights,
-            error_covariance=errors,
-        )
-
-        method = Method([term.search for term in terms.functions])
-        if method.validates:
-            method = replace(method, folds=timeline.folds(min(10, design.n_rows)))
-        index = sample.scalars[timeline.order, encoding.names.index(index_name)]
-        with single_thread():
-            fit = fit_varying(design, index, least, method, settings)
-        warn_of_shortfalls(fit, terms, index_name)
-        set_fitted(
-            self,
-            **features,
-            **fitted_attributes(fit, terms, index_name),
-            residuals_=target - _mean(fit, terms, index_name, sample),
-            _fit=fit,
-            _calibration_errors=terms.calibration_errors(sample, fit.functions),
-            _terms=terms,
-            _index_name=index_name,
-            _keys=keys,
-            _timeline=timeline,
-        )
-        return self
+    @property
+    def local_bandwidths_(self) -> Floats:
+        """The same at each grid point of ``coef_functions_``, after widening."""
+        check_is_fitted(self)
+        return self._result.local.widths.copy()
 
     def predict(self, X: Any, covariates: Any = None) -> Floats:
         """Return the mean response at true covariates of these values.
@@ -290,14 +226,92 @@ class VaryingCoefficientRegression(BaseRegressor):
             One row for each value and one column for each covariate.
         """
         check_is_fitted(self)
-        points, coef = read_series(np.atleast_1d(u), "u"), self._fit.coef
-        functions = coef.values[:, self._fit.sample.design.covariates].T
-        values = [np.interp(points, coef.grid, function) for function in functions]
-        return pd.DataFrame(
-            np.reshape(values, (len(values), len(points))).T,
-            pd.Index(points, name=self._index_name),
-            self._terms.covariates.names,
+        return self._result.coef_at(read_series(np.atleast_1d(u), "u"))
+
+    def _fit_sample(
+        self,
+        sample: Sample,
+        encoding: Encoding,
+        target: Floats,
+        weights: Floats | None,
+        learnt: dict[str, Any],
+    ) -> dict[str, Any]:
+        rows, timeline = with_index_column(sample.rows, self.index), sample.timeline
+        first, n = bool(self.fit_intercept), len(timeline.order)
+        if rows is not sample.rows:
+            encoding = Encoding.learn(rows.columns, first)
+            sample = Sample(rows, encoding.apply(rows.columns), timeline)
+        name = find_index(rows.columns, self.index, timeline.order)
+        index = sample.scalars[timeline.order, encoding.names.index(name)]
+        linear = Covariates.without(encoding, [name])
+        least, settings = self._least_effects(linear), self._settings()
+        errors = read_measurement_error(
+            self.measurement_error, linear.names, linear.columns(sample.scalars)
         )
+        pairs = learn_curves(
+            sample,
+            self.n_components,
+            template=self.fpca,
+            scalar_names=encoding.names,
+            sample_weight=weights,
+            n_scalars=first + int(np.count_nonzero(least)),
+            n_reserved=min(len(least) + 1, n // 3),
+        )
+        curves, columns = [term for term, _ in pairs], [part for _, part in pairs]
+        base = Terms(first, linear, curves).design(
+            sample, columns, target, sample_weight=weights, error_covariance=errors
+        )
+        if timeline.calendar is None:  # As in `fit_sample`.
+            base = replace(base, sampling=unordered(base.sampling))
+
+        def fit_splines(found: Structure) -> tuple[Terms, VaryingFit]:
+            own = [VaryingTerm(found, j, linear, name) for j in found.varying]
+            variations = [term.variation for term in own]
+            terms = Terms(first, linear, [*curves, *own])
+            parts = columns + [_all_columns(term, sample) for term in own]
+            design = terms.design(sample, parts, target, sample_weight=weights)
+            del parts
+            design.table[:, design.covariates[found.aliases]] = 0
+            noise = error_covariance(errors, design.sizes, found.grid, variations)
+            design = replace(design, error_covariance=noise)
+            searches = [term.search for term in terms.functions]
+            method = Method(searches, preselection=(found.support, found.support))
+            fit = fit_sample(design, method, terms, sample, target, weights, min(n, 10))
+            fit = terms.with_calibration(sample, fit)
+            return terms, VaryingFit(fit, found, variations)
+
+        with single_thread():
+            held = leading_components(base, [term.search for term in curves])
+            structure, search = find_structure(base, held, index, least)
+            terms, splines = fit_splines(structure)
+            if any(term.search.is_tuned for term in curves):
+                held = splines.curve_columns()
+                structure, search = find_structure(base, held, index, least)
+                terms, splines = fit_splines(structure)
+            estimate = scad = None
+            if (
+                self.penalty == "scad"
+                or settings.alphas != (None, None)
+                or not self.refit
+            ):
+                paper = PaperMethods(splines, settings)
+                estimate, structure, scad = paper.penalised(search)
+                terms, splines = fit_splines(structure)
+            if self.refit:
+                is_local = self.bandwidth != "auto" or self.kernel != "epanechnikov"
+                estimate = local_linear(splines, settings) if is_local else None
+
+        result = VaryingResult(splines, terms, name, settings, estimate, scad)
+        result.warn_of_shortfalls()
+        fit = splines.fit
+        return {
+            **result.fitted_attributes(),
+            "residuals_": _residuals(fit, terms, sample, target) - result.shift(sample),
+            "_result": result,
+            "_fit": fit,
+            "_intervals": _intervals(fit, terms, sample, weights),
+            "_terms": terms,
+        }
 
     def _least_effects(self, linear: Covariates) -> Ints:
         """Return the least effect that each covariate may get."""
@@ -305,16 +319,16 @@ class VaryingCoefficientRegression(BaseRegressor):
             raise ValueError(
                 "Of scalars X holds the index alone; add a covariate or an intercept."
             )
-        least = np.full(len(linear.names), Effect.ZERO)
+        least = np.full(len(linear.names), ZERO)
         kept = linear.whole(linear.find(self.unpenalized, "unpenalized"))
-        least[kept] = Effect.CONSTANT
+        least[kept] = CONSTANT
         if not self.fit_intercept and len(linear.categories) > 1:
             # It stands in for the intercept, against which the others are coded.
-            least[next(iter(linear.categories.values()))] = Effect.VARYING
-        return np.full_like(least, Effect.VARYING) if self.penalty is None else least
+            least[next(iter(linear.categories.values()))] = VARYING
+        return np.full_like(least, VARYING) if self.penalty is None else least
 
-    def _settings(self) -> Settings:
-        check_number("bandwidth", self.bandwidth, above=0, options=["cv"])
+    def _check_parameters(self) -> None:
+        check_number("bandwidth", self.bandwidth, above=0, options=["auto", "cv"])
         check_option("kernel", self.kernel, KERNELS)
         check_option("penalty", self.penalty, ("auto", "scad", None))
         for name in ("alpha_zero", "alpha_constant"):
@@ -324,67 +338,52 @@ class VaryingCoefficientRegression(BaseRegressor):
         check_number("scad_shape", self.scad_shape, above=2)
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, integer=True)
-        given = (self.alpha_zero, self.alpha_constant) != ("bic", "bic")
-        return Settings(
-            bandwidth=_fixed(self.bandwidth),
-            kernel=self.kernel,
-            scad=self.penalty == "scad" or (given and self.penalty is not None),
-            alpha_zero=_fixed(self.alpha_zero),
-            alpha_constant=_fixed(self.alpha_constant),
-            scad_shape=float(self.scad_shape),
-            refit=bool(self.refit),
-            tol=float(self.tol),
-            max_iter=int(self.max_iter),
+
+    def _settings(self) -> Settings:
+        bandwidth, to_zero, to_constant = (
+            None if isinstance(value, str) else float(value)
+            for value in (self.bandwidth, self.alpha_zero, self.alpha_constant)
         )
+        descent = Descent(float(self.scad_shape), float(self.tol), int(self.max_iter))
+        return Settings(self.kernel, bandwidth, (to_zero, to_constant), descent)
+
+    def _family(self) -> Family:
+        return GAUSSIAN
+
+    def _read_response(
+        self, y: Any, rows: Rows, weights: Floats | None
+    ) -> tuple[Floats, dict[str, Any]]:
+        return read_target(y, rows), {}
 
     def _read(self, X: Any, covariates: Any) -> Rows:
-        return with_index_column(super()._read(X, covariates), self._index_name)
+        return with_index_column(super()._read(X, covariates), self._result.index_name)
+
+    def _read_outcomes(self, y: Any, rows: Rows) -> Floats:
+        return read_target(y, rows, missing=True)
 
     def _predict(self, rows: Rows) -> Floats:
-        return _mean(self._fit, self._terms, self._index_name, self._sample(rows))
+        sample = self._sample(rows)
+        return self._terms.predictor(sample, self._fit) + self._result.shift(sample)
+
+    def _predict_interval(
+        self, X: Any, covariates: Any = None, *a: Any, **k: Any
+    ) -> Any:
+        table = super()._predict_interval(X, covariates, *a, **k)
+        return table.assign(mean=self.predict(X, covariates))
 
     def _inference(
         self, cov_type: CovarianceType, confidence_level: float
     ) -> Inference:
-        uncertainty = Uncertainty(self._fit, cov_type, self._calibration_errors)
-        return label_inference(
-            uncertainty, self._terms, self._index_name, confidence_level
-        )
+        return self._result.inference(cov_type, confidence_level)
 
     def _fitted_rows(self) -> FittedRows:
-        fit, timeline = self._fit, self._timeline
-        sample, residuals = fit.sample, self.residuals_[timeline.order]
-        has_effect = fit.effects[sample.owners] > 0
-        kept = sample.design_columns[has_effect][sample.has_intercept :]
-        # A local fit leaves more rounding in exact data than least squares does.
-        residuals *= residuals.std() > 1e-8 * sample.y_scale
-        residuals *= np.sqrt(sample.sample_weight)
-        return FittedRows(
-            residuals,
-            timeline.sampling,
-            sample.design.table[:, kept],
-            [sample.design.names[j] for j in kept.tolist()],
-            fitted=sample.y_scale * sample.table.y - residuals,
-            row_scales=np.sqrt(sample.sample_weight),
-        )
+        rows = super()._fitted_rows()
+        # Shrinkage leaves more of exact data than rounding does.
+        is_exact = rows.residuals.std() < 1e-5 * self._fit.design.target.std()
+        left = rows.residuals * (not is_exact)
+        # The remedies that these would advise are the other estimator's parameters.
+        return replace(rows, residuals=left, gls_columns=None, addable=Addable())
 
     def _summary(self, inference: Inference) -> Summary:
-        return summarise(
-            self._fit,
-            self._terms,
-            self._index_name,
-            inference,
-            self.residuals_[self._timeline.order],
-            self._timeline.describe(),
-        )
-
-
-def _fixed(value: float | str) -> float | None:
-    return None if isinstance(value, str) else float(value)
-
-
-def _mean(fit: VaryingFit, terms: Terms, index_name: str, sample: Sample) -> Floats:
-    """Return each row's regression mean."""
-    index = sample.scalars[:, terms.covariates.encoding.names.index(index_name)]
-    mean = fit.predict(index, terms.covariates.columns(sample.scalars))
-    return mean + terms.effects(sample, fit.functions)
+        residuals = self.residuals_[self._timeline.order]
+        return self._result.summary(inference, residuals, self._timeline.describe())

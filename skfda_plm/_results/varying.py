@@ -1,7 +1,8 @@
 """Labels and text for a fitted varying-coefficient regression."""
 
 import warnings
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,252 +10,224 @@ import pandas as pd
 from skfda import FDataGrid
 from sklearn.exceptions import ConvergenceWarning
 
+from .._core.cached import Cached
+from .._core.inference.categories import level_contrasts
 from .._core.inference.covariance import Covariance
-from .._core.typing import Bools, Floats, Ints
-from .._core.varying.blocks import Effect
-from .._core.varying.fit import VaryingFit
-from .._core.varying.uncertainty import Uncertainty
+from .._core.inference.uncertainty import CovarianceType
+from .._core.runtime import single_thread
+from .._core.typing import Floats
+from .._core.varying.coefficients import VaryingFit
+from .._core.varying.double_scad import ScadSolutions
+from .._core.varying.grid import interpolation
+from .._core.varying.kernel import LocalFit
+from .._core.varying.paper import Settings, local_linear
+from .._core.varying.variables import CONSTANT, VARYING
 from .._inputs.messages import first_few
+from .._terms.base import Sample
 from .._terms.model import Terms
-from .functions import estimate_function
-from .inference import FunctionEstimate, Inference, assumptions, coefficient_table
+from .functions import FunctionEstimate
+from .inference import Inference
+from .regression import label_inference
 from .selection import category_table
-from .summary import Summary, function_table
+from .summary import Summary, error_facts, function_table
 
-NOTES = (
+EFFECTS = np.array(["zero", "constant", "varying"])
+AFTER_SELECTION = (
     "Constant effects come from a model that keeps every covariate, so their intervals "
     "hold whatever was selected, and they can differ from coef_at. A coefficient that "
-    "varies has a band, which allows for smoothing bias and takes the structure as "
-    "known.",
-    "Intervals and bands take the structure and the bandwidth as known. A coefficient "
-    "that varies has a band, which allows for smoothing bias.",
+    "varies has a band, which takes the structure as known."
 )
 
 
-def fitted_attributes(fit: VaryingFit, terms: Terms, index_name: str) -> dict[str, Any]:
-    """Return the fit in the user's terms."""
-    coef, names, scad = fit.coef, terms.covariates.names, fit.scad
-    covariates = fit.sample.design.covariates
-    return {
-        "structure_": _structure(fit),
-        "support_": fit.structure[covariates] != Effect.ZERO,
-        "coef_functions_": _on_index(
-            coef.grid, coef.values[:, covariates].T, index_name, names
-        ),
-        "intercept_function_": _on_index(
-            coef.fine_grid, coef.intercept[None], index_name, ["intercept"]
-        ),
-        "bandwidth_": fit.bandwidth,
-        "local_bandwidths_": fit.widths.copy(),
-        "alpha_zero_": float(scad.alphas[0]) if scad else 0.0,
-        "alpha_constant_": float(scad.alphas[1]) if scad else 0.0,
-        "functional_terms_": terms.fitted(fit.functions, curves=True),
-        "covariate_names_": np.array(names, dtype=object),
-        "n_iter_": scad.n_iter if scad else 1,
-    }
+@dataclass(frozen=True, eq=False)
+class VaryingResult(Cached):
+    """The fit by splines, and the kernel ``estimate`` if that is reported instead."""
 
+    splines: VaryingFit
+    terms: Terms
+    index_name: str
+    settings: Settings
+    estimate: LocalFit | None
+    scad: ScadSolutions | None
 
-def _on_index(
-    grid: Floats, values: Floats, index_name: str, names: list[str] | None = None
-) -> FDataGrid:
-    """Return rows of values on a grid as functions of the index."""
-    return FDataGrid(
-        np.array(values),
-        grid,
-        argument_names=(index_name,),
-        sample_names=names,
-        extrapolation="bounds",
-    )
+    @cached_property
+    def coef(self) -> Floats:
+        """What is reported of `VaryingFit.coef`."""
+        return self.estimate.coef if self.estimate else self.splines.coef
 
+    @cached_property
+    def local(self) -> LocalFit:
+        """The kernel estimate, whether or not it is reported."""
+        with single_thread():
+            return self.estimate or local_linear(self.splines, self.settings)
 
-def _structure(fit: VaryingFit) -> "pd.Series[str]":
-    """Return each covariate's effect in words."""
-    columns = fit.sample.design.covariates
-    words = [Effect(effect).name.lower() for effect in fit.structure[columns]]
-    return pd.Series(words, _names(fit, columns), name="structure", dtype=str)
+    @property
+    def points(self) -> Floats:
+        """The grid of the index."""
+        return self.splines.structure.grid.points
 
+    @property
+    def structure(self) -> "pd.Series[str]":
+        """Each covariate's effect in words."""
+        words = EFFECTS[self.splines.structure.by_scalar[self.terms.has_intercept :]]
+        return pd.Series(words, self.terms.covariates.names, str, "structure")
 
-def _names(fit: VaryingFit, columns: Ints) -> list[str]:
-    return [fit.sample.design.names[column] for column in columns.tolist()]
+    def fitted_attributes(self) -> dict[str, Any]:
+        """Return the fit in the user's terms."""
+        names, first = self.terms.covariates.names, int(self.terms.has_intercept)
+        alphas, structure = self.scad.alphas if self.scad else (0, 0), self.structure
+        fit, intercept = self.splines.fit, first * self.coef.T[:1]
+        return {
+            "structure_": structure,
+            "support_": np.array(structure != "zero"),
+            "coef_functions_": self._on_index(self.coef.T[first:], names),
+            "intercept_function_": self._on_index(intercept, ["intercept"]),
+            "alpha_zero_": float(alphas[0]),
+            "alpha_constant_": float(alphas[1]),
+            "functional_terms_": self.terms.fitted(fit.functions, curves=True),
+            "covariate_names_": np.array(names, dtype=object),
+            "n_iter_": self.scad.n_iter if self.scad else 1,
+        }
 
+    def coef_at(self, index: Floats) -> pd.DataFrame:
+        """Return the covariates' coefficients at values of the index."""
+        coef = self.coef[:, self.terms.has_intercept :]
+        # The difference from a first value keeps constants exact.
+        values = coef[0] + interpolation(self.points, index) @ (coef - coef[0])
+        labels = pd.Index(index, name=self.index_name)
+        return pd.DataFrame(values, labels, self.terms.covariates.names)
 
-def label_inference(
-    uncertainty: Uncertainty, terms: Terms, index_name: str, confidence_level: float
-) -> Inference:
-    """Split the fit into the table of constants and the functions with bands."""
-    fit, cov_type = uncertainty.fit, uncertainty.cov_type
-    design = fit.sample.design
-    names = design.names[: design.n_scalars]
-    columns, constants = uncertainty.columns, uncertainty.of_constants()
+    def shift(self, sample: Sample) -> Floats | float:
+        """Return what the kernel estimate adds to the splines' mean of each row."""
+        if not self.estimate:
+            return 0.0
+        linear, first = self.terms.covariates, int(self.terms.has_intercept)
+        index = sample.scalars[:, linear.encoding.names.index(self.index_name)]
+        slopes = interpolation(self.points, index) @ (self.coef - self.splines.coef)
+        slopes[:, first:] *= linear.columns(sample.scalars)
+        return np.asarray(slopes.sum(axis=1))
 
-    def of(wanted: Ints) -> tuple[Floats, Covariance]:
-        at = columns.searchsorted(wanted)
-        return constants.coef[at], constants.covariance.of(at)
+    def inference(self, cov_type: CovarianceType, confidence_level: float) -> Inference:
+        """Return the table of constant effects, and a function for every scalar."""
+        fit = larger = self.splines.fit
+        valid, effects = fit.support, self.splines.structure.by_scalar
+        if cov_type != "classical":
+            larger, valid = self.splines.with_controls()
+        whole = label_inference(larger, self.terms, cov_type, confidence_level)
+        table, constants = whole.table, valid + self.terms.has_intercept
+        constants = constants[effects[constants] < VARYING]
+        shown = np.flatnonzero(np.isin(whole._estimated, constants))
+        estimated = whole._estimated[shown]
+        table.iloc[np.delete(np.arange(len(table)), estimated)] = np.nan
+        table.loc[(effects < VARYING) & table["coef"].isna(), "coef"] = 0
 
-    estimated = columns[columns < len(names)]
-    coef, covariance = of(estimated)
-    table = coefficient_table(names, estimated, coef, covariance, confidence_level)
-    varying = np.flatnonzero(fit.structure == Effect.VARYING)
-    table.iloc[varying, 0] = np.nan
-
-    flat = _on_index(fit.coef.grid, np.ones((1, len(fit.coef.grid))), index_name)
-    zero = FunctionEstimate(flat, np.zeros(1), Covariance.plain(np.zeros((1, 1)), 1))
-    functions = dict.fromkeys(names, zero)
-    for column in estimated.tolist():
-        functions[names[column]] = FunctionEstimate(flat, *of(np.array([column])))
-    for column in varying.tolist():
-        grid, basis, estimate = uncertainty.of_function(column)
-        functions[names[column]] = FunctionEstimate(
-            _on_index(grid, basis, index_name), estimate.coef, estimate.covariance
+        flat = self._on_index(np.ones((1, len(self.points))))
+        zero = FunctionEstimate(flat, np.zeros(1), Covariance.plain(0 * np.eye(1), 1))
+        functions, of_table = dict.fromkeys(table.index, zero), whole._covariance
+        for j, at in zip(estimated, shown[:, None], strict=True):
+            coef = table["coef"].to_numpy()[[j]]
+            functions[table.index[j]] = FunctionEstimate(flat, coef, of_table.of(at))
+        if (effects == VARYING).any():
+            covariance = fit.covariance(cov_type, np.eye(len(fit.solution.coef)))
+        for j in np.flatnonzero(effects == VARYING).tolist():
+            basis, *rest = self.splines.posterior(j, covariance, self.coef[:, j])
+            functions[table.index[j]] = FunctionEstimate(self._on_index(basis), *rest)
+        levels = level_contrasts(larger, estimated - self.terms.has_intercept)
+        picks = np.eye(len(whole._estimated))[shown]
+        return replace(
+            whole,
+            notes=(*whole.notes, *[AFTER_SELECTION] * (cov_type != "classical")),
+            _estimated=estimated,
+            _covariance=of_table.of(shown),
+            _functions=functions,
+            _levels=dict(zip(whole._levels, levels, strict=True)),
+            _covariance_of=partial(_among, whole, picks),
         )
-    curves = {}
-    for j, (term, part) in enumerate(zip(terms.functions, fit.functions, strict=True)):
-        probes = part.probes
-        test = None if probes is None else partial(uncertainty.curve_test, j, probes)
-        curves[term.name] = estimate_function(
-            term, part, *of(design.functions[j]), test
+
+    def summary(self, inference: Inference, residuals: Floats, rows: str) -> Summary:
+        """Return the report: the structure, then the effects."""
+        fit, found, structure = self.splines.fit, self.splines.structure, self.structure
+        method = "penalised splines"
+        if local := self.estimate:
+            method = f"{self.settings.kernel} kernel, bandwidth {local.bandwidth:.4g}"
+            if share := self._widened_share():
+                method += f", widened for {share:.1%} of the rows"
+        if fit.design.error_covariance is not None:
+            method += ", corrected for measurement error"
+        counts = (f"{np.sum(structure == word)} {word}" for word in EFFECTS[::-1])
+        weights, y = found.grid.weights, fit.design.target
+        left = weights @ residuals**2
+        total = weights @ (y - self.terms.has_intercept * weights @ y / len(y)) ** 2
+        (low, high), scad = self.points[[0, -1]], self.scad
+        facts = {
+            "Rows": rows,
+            "Index": f"{self.index_name}, from {low:.6g} to {high:.6g}",
+            "Method": method,
+            **error_facts(fit, inference.cov_type),
+            "Structure": ", ".join(counts),
+            "Penalty": scad and "SCAD, alphas {:.4g} and {:.4g}".format(*scad.alphas),
+            "Zero": first_few(structure.index[structure == "zero"]),
+            "Collinear, so zero": first_few(structure.index[found.aliases]),
+            "R²": f"{1 - left / total if total else 1:.4f}",
+            "Residual RMS": f"{np.sqrt(left / len(y)):.4g}",
+            "Intervals": f"{100 * inference.confidence_level:g}%",
+        }
+        constants = inference._shown_table().dropna(subset="std_err")
+        at = np.unique(found.grid.shares.cumsum().searchsorted(np.arange(0.1, 1, 0.2)))
+        along = pd.DataFrame(self.coef[at], self.points[at], inference.table.index).T
+        along.columns = along.columns.map("{:.4g}".format).rename(
+            f"at {self.index_name}"
         )
-    categories = terms.covariates.categories
-    notes = assumptions(cov_type, design.sampling, design.error_covariance is not None)
-    return Inference(
-        table,
-        cov_type,
-        confidence_level,
-        (*notes, NOTES[cov_type == "classical"]),
-        estimated,
-        covariance,
-        curves,
-        functions,
-        {
-            category: _names(fit, design.covariates[dummies])
-            for category, dummies in categories.items()
-        },
-        dict(zip(categories, uncertainty.level_contrasts(), strict=True)),
-        uncertainty.covariance_of,
-    )
-
-
-def summarise(
-    fit: VaryingFit,
-    terms: Terms,
-    index_name: str,
-    inference: Inference,
-    residuals: Floats,
-    rows: str,
-) -> Summary:
-    """Return the report: the structure, then the constant and the varying effects."""
-    settings, sample, grid = fit.settings, fit.sample, fit.coef.grid
-    structure = _structure(fit)
-    method = "local linear" if settings.refit else "local constant"
-    if len(fit.coef.fine_grid) > len(grid):
-        method += ", with a spline in the intercept"
-    if sample.error.any():
-        method += ", corrected for measurement error"
-    bandwidth = f"{fit.bandwidth:.4g}, {settings.kernel} kernel"
-    if fit.widened_share:
-        bandwidth += f", widened for {fit.widened_share:.1%} of the rows"
-    facts = {
-        "Rows": rows,
-        "Index": f"{index_name}, from {grid[0]:.6g} to {grid[-1]:.6g}",
-        "Method": method,
-        "Bandwidth": bandwidth,
-        "Structure": ", ".join(
-            f"{np.sum(structure == word)} {word}"
-            for word in ("varying", "constant", "zero")
-        ),
-    }
-    if fit.scad:
-        facts["Penalty"] = "SCAD, alphas {:.4g} and {:.4g}".format(*fit.scad.alphas)
-    if (structure == "zero").any():
-        facts["Zero"] = first_few(structure.index[structure == "zero"])
-    if sample.aliased:
-        columns = np.concatenate([block.columns for block in sample.aliased])
-        gone = ~sample.contrasts[columns].any(axis=1)
-        for label, flags in (("Collinear, so zero", gone), ("Partly collinear", ~gone)):
-            if flags.any():
-                facts[label] = first_few(_names(fit, columns[flags]))
-    if (leaning := fit.refit.leaning).any():
-        names, where = _locate(fit, terms, index_name, leaning, fit.refit.varying)
-        facts["Caution"] = f"{names} hardly varies {where}"
-    squares = sample.sample_weight @ residuals**2
-    total = sample.y_scale**2 * sample.gram[-1, -1]
-    facts["R²"] = f"{1 - squares / total if total else 1:.4f}"
-    facts["Residual RMS"] = f"{np.sqrt(squares / len(residuals)):.4g}"
-    facts["Intervals"] = f"{100 * inference.confidence_level:g}%"
-    constants = inference._shown_table().dropna(subset="std_err")
-    tables = (
-        constants.assign(effect=structure[constants.index]),
-        _varying_table(fit, index_name),
-        function_table(terms.functions, fit.functions, inference),
-        category_table(terms.covariates, inference),
-    )
-    return Summary("Varying-coefficient regression", facts, inference, tables)
-
-
-def _locate(
-    fit: VaryingFit, terms: Terms, index_name: str, flags: Bools, columns: Ints
-) -> tuple[str, str]:
-    """Return the names and the stretch of flags (n_bins, m) on these local columns."""
-    names = _names(fit, fit.sample.design_columns[columns[flags.any(axis=0)]])
-    encoding = terms.covariates.encoding
-    category = {
-        encoding.names[j]: name
-        for name, positions in encoding.dummies.items()
-        for j in positions
-    }
-    points = fit.coef.grid[np.any(flags[fit.sample.bins.nearest], axis=1)]
-    return (
-        first_few(dict.fromkeys(category.get(name, name) for name in names)),
-        f"for some {index_name} from {points[0]:.4g} to {points[-1]:.4g}",
-    )
-
-
-def _varying_table(fit: VaryingFit, index_name: str) -> pd.DataFrame:
-    """Return the varying coefficients at five quantiles of the index."""
-    bins = fit.sample.bins
-    quantiles = np.searchsorted(np.cumsum(bins.shares), [0.1, 0.3, 0.5, 0.7, 0.9])
-    points = bins.centre_points[np.unique(quantiles)]
-    varying = np.flatnonzero(fit.structure == Effect.VARYING)
-    return pd.DataFrame(
-        fit.coef.values[np.ix_(points, varying)].T,
-        _names(fit, varying),
-        pd.Index([f"{u:.4g}" for u in fit.coef.grid[points]], name=f"at {index_name}"),
-    )
-
-
-def warn_of_shortfalls(fit: VaryingFit, terms: Terms, index_name: str) -> None:
-    """Warn where the data or the solver could not give the fit that was asked for."""
-    if fit.scad and not fit.scad.converged:
-        warnings.warn(
-            f"ADMM did not converge in max_iter={fit.settings.max_iter} iterations. "
-            "Raise max_iter or tol.",
-            ConvergenceWarning,
-            stacklevel=3,
+        own = slice(self.splines.n_curves)
+        tables = (
+            constants.assign(effect=structure[constants.index]),
+            along[found.by_scalar > CONSTANT],
+            function_table(self.terms.functions[own], fit.functions[own], inference),
+            category_table(self.terms.covariates, inference),
         )
-    if (mostly_error := fit.sample.mostly_error()).any():
-        names, where = _locate(
-            fit, terms, index_name, mostly_error, np.arange(fit.sample.n_local)
+        shown = {label: fact for label, fact in facts.items() if fact}
+        return Summary("Varying-coefficient regression", shown, inference, tables)
+
+    def warn_of_shortfalls(self) -> None:
+        """Warn where the data or the solver fell short of what was asked for."""
+        if self.scad and not self.scad.converged:
+            warnings.warn(
+                f"ADMM did not converge in max_iter={self.scad.n_iter} iterations. "
+                "Raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        for name, low, high in self.splines.structure.mostly_error():
+            warnings.warn(
+                f"The measurement error of {name!r} accounts for (nearly) all the "
+                f"variation for some {self.index_name} from {low:.4g} to {high:.4g}, "
+                "so estimates there are unreliable. If its variance changes with the "
+                "index, take the covariate's logarithm, or fit that stretch apart.",
+                stacklevel=4,
+            )
+        if self.settings.bandwidth and (share := self._widened_share()) > 0.2:
+            warnings.warn(
+                f"The windows of {share:.0%} of the rows were too sparse or too noisy, "
+                'and were widened; see local_bandwidths_. Set bandwidth="auto".',
+                stacklevel=4,
+            )
+
+    def _widened_share(self) -> float:
+        shares = self.splines.structure.grid.shares
+        return float(shares @ (self.local.widths > self.local.bandwidth))
+
+    def _on_index(self, values: Floats, names: list[str] | None = None) -> FDataGrid:
+        """Return rows of values on the grid as functions of the index."""
+        return FDataGrid(
+            np.array(values),
+            self.points.copy(),
+            argument_names=(self.index_name,),
+            sample_names=names,
+            extrapolation="bounds",
         )
-        warnings.warn(
-            f"The measurement error of {names} accounts for (nearly) all "
-            f"the variation {where}, so estimates there lean on other rows. If the "
-            "error's variance changes with the index, transform the covariate, as by "
-            "a logarithm, or fit that stretch apart.",
-            stacklevel=3,
-        )
-    varies = (fit.structure[fit.sample.design.covariates] == Effect.VARYING).any()
-    if fit.settings.bandwidth is not None and fit.widened_share > 0.2:
-        warnings.warn(
-            f"At bandwidth={fit.settings.bandwidth:g}, the windows of "
-            f"{fit.widened_share:.0%} of the rows were widened, because they were too "
-            "sparse or their corrected moments were indefinite. See local_bandwidths_, "
-            'and raise bandwidth or set it to "cv".',
-            stacklevel=3,
-        )
-    elif varies and np.isinf(fit.widths).mean() > 0.1:
-        warnings.warn(
-            "The rows are too few or too noisy for any window at many values of "
-            f"{index_name!r}, so the coefficients there are pooled over all "
-            "rows. See local_bandwidths_, and use fewer covariates.",
-            stacklevel=3,
-        )
+
+
+def _among(whole: Inference, picks: Floats, contrasts: Floats) -> Covariance:
+    """Return the covariance of contrasts of some of a table's coefficients."""
+    assert whole._covariance_of is not None
+    return whole._covariance_of(contrasts @ picks)

@@ -109,7 +109,7 @@ def double_selection(
             ]
         candidates = design.table[:, design.covariates[dropped]]
         size = len(support)
-        for control in _controls(
+        for control in related_variables(
             solution, contrasts, candidates, variables[dropped], n_false
         ):
             larger = np.union1d(support, dropped[variables[dropped] == control])
@@ -120,7 +120,7 @@ def double_selection(
             return support
 
 
-def _controls(
+def related_variables(
     solution: LeastSquares,
     targets: list[Floats],
     candidates: Floats,
@@ -161,8 +161,8 @@ def _controls(
             direction = np.linalg.svd(effects[:, tried], full_matrices=False).Vh[0]
             left = residuals[:, tried] @ direction
             errors = fit_working_model(basis, left, solution.design.sampling)
-            inflation = np.average(
-                chance_inflation(errors, left, own), weights=np.sum(own**2, axis=0)
+            (inflation,) = chance_inflation(
+                errors, left, own, np.zeros(len(target), int)
             )
             if special.fdtrc(counts[v], df, f[v] / max(inflation, 1)) < level:
                 yield int(labels[v])

@@ -12,6 +12,9 @@ from ..linalg import cached_rows
 from ..typing import Floats, Ints
 
 COLLINEAR = 1e-7
+# A varying coefficient's columns keep this part of the covariates' least reliability.
+# Nearer to singular, noise is amplified: see benchmarks/audit_varying.py.
+RELIABILITY_MARGIN = 0.3
 INDEPENDENT = ArmaProcess()
 
 
@@ -99,10 +102,7 @@ def least_squares(design: Design, process: ArmaProcess = INDEPENDENT) -> LeastSq
     root = np.asarray(np.linalg.inv(factor[:k, :k]))
     correction = np.eye(k)
     if design.error_covariance is not None:
-        rows = root[design.sizes[0] :][: len(design.error_covariance)]
-        signal = correction - n * rows.T @ design.error_covariance @ rows
-        require_positive_definite(signal, design)
-        correction = np.linalg.inv(signal)
+        correction = _inverse_reliability(root, design)
     coef = root @ (correction @ factor[:k, k])
 
     # X @ root is Q times this, with Q orthonormal.
@@ -120,6 +120,20 @@ def least_squares(design: Design, process: ArmaProcess = INDEPENDENT) -> LeastSq
     return LeastSquares(
         design, process, coef, to_basis, influence, shares, root @ root.T
     )
+
+
+def _inverse_reliability(root: Floats, design: Design) -> Floats:
+    """Return (I - n R'ΣR)⁻¹, where ``root`` R makes the penalised columns orthonormal.
+
+    Where few rows inform a varying coefficient, its columns may by chance vary less
+    than their errors. The correction is then held back, much as in Fuller (1987).
+    """
+    errors, s = design.column_errors()[:-1, :-1], design.n_scalars
+    signal = np.eye(len(root)) - design.n_rows * root.T @ errors @ root
+    end = s + np.append(errors.diagonal()[s:], 1).nonzero()[0][0]
+    least = require_positive_definite(signal[:end, :end], design)
+    shares, axes = np.linalg.eigh(signal)
+    return np.asarray(axes / np.maximum(shares, RELIABILITY_MARGIN * least) @ axes.T)
 
 
 def _triangular_factor(design: Design) -> Floats:
@@ -143,14 +157,12 @@ def require_more_rows(n: int, k: int) -> None:
         )
 
 
-def require_positive_definite(corrected: Floats, design: Design) -> None:
-    """Refuse a corrected Gram matrix, scaled to at most 1, that has no minimum."""
-    if np.linalg.eigvalsh(corrected).min(initial=1) > 1e-8:
-        return
-    noisy = [
-        design.names[j]
-        for j in np.flatnonzero(design.column_errors().diagonal()).tolist()
-    ]
+def require_positive_definite(corrected: Floats, design: Design) -> float:
+    """Return the least eigenvalue of a corrected Gram matrix, scaled to at most 1."""
+    if (least := float(np.linalg.eigvalsh(corrected).min(initial=1))) > 1e-8:
+        return least
+    variances = design.column_errors().diagonal()[: design.n_scalars]
+    noisy = [design.names[j] for j in np.flatnonzero(variances).tolist()]
     raise ValueError(
         f"The measurement error of {noisy} is at least as large as the variation that "
         "the curves and the other covariates leave, so the corrected loss has no "

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
 from ..design import Design, submatrix
@@ -66,6 +67,11 @@ def extended_bic(
     return fit / typical + complexity, typical * complexity
 
 
+def entry_cost(n_columns: Ints | int, n_rows: int, n_variables: ArrayLike) -> Floats:
+    """Return the extended BIC's charge for a variable (Chen and Chen, 2008)."""
+    return np.asarray(n_columns * np.log(n_rows) + np.log(np.maximum(n_variables, 1)))
+
+
 def inflations(design: Design, whole: Partialled, coef: Floats) -> Floats:
     """Return how much more each variable gains by chance than among independent rows.
 
@@ -79,8 +85,7 @@ def inflations(design: Design, whole: Partialled, coef: Floats) -> Floats:
     basis = orth(fitted / column_norms(fitted.T @ fitted), 1e-7)
     residuals = orthogonal_part(design.residuals(coef), basis)
     errors = fit_working_model(basis, residuals, design.sampling)
-    inflation = chance_inflation(errors, residuals, columns)
-    return np.maximum(_pooled(inflation, columns, variables), 1)
+    return np.maximum(chance_inflation(errors, residuals, columns, variables), 1)
 
 
 def unshrunk(design: Design, path: Path, n_fixed: int) -> Path:
@@ -100,12 +105,12 @@ def unshrunk(design: Design, path: Path, n_fixed: int) -> Path:
 
 
 def chance_inflation(
-    errors: WorkingModel, residuals: Floats, columns: Floats
+    errors: WorkingModel, residuals: Floats, columns: Floats, variables: Ints
 ) -> Floats:
-    """Return Var(x'e) for each column x, over its value for independent errors."""
+    """Return Σ Var(x'e) over each variable's columns x, over that for white noise."""
     white, loadings = errors.whiten(residuals), errors.loadings(columns)
-    plain = sums_of_squares(columns) * (residuals @ residuals)
-    loaded = sums_of_squares(loadings) * (white @ white)
+    plain = np.bincount(variables, sums_of_squares(columns)) * (residuals @ residuals)
+    loaded = np.bincount(variables, sums_of_squares(loadings)) * (white @ white)
     return ratio(loaded, plain)
 
 
@@ -166,13 +171,6 @@ def _autocorrelations(columns: Floats) -> Floats:
 def _changes(rows: Floats | Bools) -> Bools:
     """Return which rows differ from the one before."""
     return np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-
-
-def _pooled(ratios: Floats, columns: Floats, variables: Ints) -> Floats:
-    """Average each variable's ratios, so that rotating its columns changes nothing."""
-    squares = sums_of_squares(columns)
-    totals = np.bincount(variables, squares).clip(1e-300)
-    return np.asarray(np.bincount(variables, ratios * squares) / totals)
 
 
 def _standardised(

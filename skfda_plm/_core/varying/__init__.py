@@ -1,1 +1,1 @@
-"""Varying coefficients with measurement error; `fit.py` holds the outline."""
+"""Which coefficients are zero, constant or varying, and the kernel estimator."""

@@ -1,187 +1,183 @@
-"""The information criterion that compares structures, and a local search on it."""
+"""From all covariates to a structure: screening, aliases, and the stepwise search."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from ..typing import Bools, Floats, Ints
-from .blocks import Effect
-from .chance import ChanceGains, measure_chance_gains, variance_under
-from .sample import BinnedSample
-from .series import Penalty, SeriesFits, SeriesGram
+from ..design import Design
+from ..linalg import orthonormal
+from ..tuning.choice import Search
+from ..tuning.scad_selection import independent_covariates
+from ..typing import Floats, Ints
+from .grid import IndexGrid
+from .search import StructureSearch
+from .variables import VARYING, Variables
+from .variation import Variation
 
-MAX_SWEEPS = 20
-MAX_ROUNDS = 8
-# With fewer rows, log n would let too many constants vary by chance.
-FEWEST_ROWS = 400
-# Per row. It leaves a column unshrunk, yet identified beside the kernel's intercept.
-LEAST_PENALTY = 1e-9
+# The search takes memory in the square of this, and time in its cube.
+MAX_COVARIATES = 100
+# How many new covariates each round of screening tries, and components of a curve.
+N_CANDIDATES = 20
 
 
-class StructureCriterion:
-    """Corrected loss + Σ κ × (threshold of each block's size).
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What was found of the variables that the search tried last.
 
-    Leaving zero takes log n + 2 log p, as in the extended BIC. Leaving a constant takes
-    1.5 log n for a line, 1.8 log n for a parabola and 0.8 log n more for each further
-    term. A category gets the χ² threshold that chance exceeds as seldom.
+    Attributes
+    ----------
+    grid : the index.
+    variables : those, less any that other columns determine.
+    effects, sizes : of each.
+    inflation : what dependence multiplies the chance gain of each one's variation by.
+    margin : see `Variables.margin`.
+    aliases : the covariates (0 to d - 1) that other columns determine.
     """
 
-    def __init__(self, fits: SeriesFits, chance: ChanceGains) -> None:
-        self.fits, self.chance = fits, chance
-        sample, size = fits.sample, np.arange(fits.n_terms + 1)
-        n, n_candidates = sample.n_rows, len(np.unique(sample.design.variables))
-        widths = np.array([[block.width] for block in sample.local])
-        to_enter = chi2_threshold(np.log(n * max(n_candidates, 1) ** 2), 1, widths)
-        multiples = np.maximum(0.8 * size[2:] - 0.6, 1.5)
-        to_vary = chi2_threshold(
-            np.log(max(n, FEWEST_ROWS)) * multiples, size[2:] - 1, widths
-        )
-        level, shape = chance.variances[:, :, None]
-        self.surcharges = level * to_enter * (size > 0)
-        self.surcharges[:, 2:] += shape * to_vary
-        self.smallest, self.largest = size_limits(sample, fits.n_terms)
+    grid: IndexGrid
+    variables: Variables
+    effects: Ints
+    sizes: Ints
+    inflation: Floats
+    margin: float
+    aliases: Ints
 
-    def __call__(self, sizes: Ints) -> float:
-        """Return the criterion; it is infinite where the fit would be unsound."""
-        loss = self.fits.nested_losses(self.fits.terms(sizes))[-1]
-        return float(loss + self.surcharges[np.arange(len(sizes)), sizes].sum())
+    @property
+    def varying(self) -> Ints:
+        """The variables that vary: the intercept, then by their correlation with y.
 
-    def best_sizes(self, effects: Ints) -> Ints:
-        """Return the sizes that suit these effects of the blocks."""
-        smallest = np.minimum(effects, self.largest)
-        return self._descend(smallest, smallest, smallest > 1)
-
-    def improve(self, sizes: Ints) -> Ints:
-        """Return the best sizes that a local search from these finds."""
-        return self._descend(sizes, self.smallest, self.smallest < self.largest)
-
-    def reassign(self, sizes: Ints) -> Ints:
-        """Hand a block's variation to a dropped block that explains it as well.
-
-        The cost of entering can keep a weak effect out, and leave its variation to a
-        correlate. Here both are compared with that cost paid, and what the dropped
-        block's constant explains counts in its favour.
+        Functions are tuned in turn, and the order of the user's columns must not count.
         """
-        fits = self.fits
-        for varying in np.flatnonzero(sizes > 1).tolist():
-            for dropped in np.flatnonzero(sizes == 0).tolist():
-                entered = sizes.copy()
-                entered[dropped] = 1
-                swapped = entered.copy()
-                swapped[varying] = 1
-                swapped[dropped] = 2 + np.argmin(self._by_size(swapped, dropped)[2:])
-                losses = [
-                    fits.nested_losses(fits.terms(s))[-1] for s in (sizes, entered)
-                ]
-                if self(swapped) + losses[1] < self(entered) + losses[0] < np.inf:
-                    sizes = swapped
-                    break
-        return sizes
+        variables, design = self.variables, self.variables.design
+        products = design.target @ design.table[:, : design.n_scalars]
+        strengths = np.bincount(variables.owners, (products @ variables.coding) ** 2)
+        strengths[design.intercept] = np.inf
+        order = np.argsort(-strengths, kind="stable")
+        return order[self.effects[order] == VARYING]
 
-    def _descend(self, sizes: Ints, smallest: Ints, free: Bools) -> Ints:
-        """Change one free block's size at a time until the criterion stops falling."""
-        sizes = sizes.copy()
-        for _ in range(MAX_SWEEPS):
-            before = sizes.copy()
-            for block in np.flatnonzero(free).tolist():
-                least = smallest[block]
-                sizes[block] = least + np.argmin(self._by_size(sizes, block)[least:])
-            if np.array_equal(sizes, before):
-                break
-        return sizes
+    @property
+    def by_scalar(self) -> Ints:
+        """The effect of the intercept, if any, and of each covariate."""
+        effects = np.zeros(self.variables.design.n_scalars, np.int64)
+        for member, effect in zip(self.variables.members, self.effects, strict=True):
+            effects[member.columns] = effect
+        return effects
 
-    def _by_size(self, sizes: Ints, block: int) -> Floats:
-        """Return the criterion, up to a constant, for each size of one block."""
-        fits = self.fits
-        others = fits.terms(sizes * (np.arange(len(sizes)) != block))
-        losses = fits.nested_losses(np.concatenate([others, fits.terms_of(block)]))
-        width = fits.sample.local[block].width
-        return np.asarray(losses[len(others) :: width] + self.surcharges[block])
+    @cached_property
+    def support(self) -> Ints:
+        """The covariates with an effect, less dummies that two categories share."""
+        variables, design = self.variables, self.variables.design
+        present = variables.take(np.flatnonzero(self.effects)).covariates
+        if not design.categories:
+            return present
+        for j in range(len(design.functions)):
+            design = design.with_function(j, design.table[:, :0])
+        kept = variables.take(np.flatnonzero(variables.least)).covariates
+        return independent_covariates(design, present, kept)
+
+    def mostly_error(self) -> Iterator[tuple[str, float, float]]:
+        """Yield the covariates that a stretch of the index leaves below the margin."""
+        design, index = self.variables.design, self.grid.index
+        variances = design.column_errors().diagonal() / (1 - self.margin)
+        edges = np.quantile(index, np.linspace(0, 1, 11))
+        labels = edges[1:-1].searchsorted(index)
+        counts = np.bincount(labels).clip(1)
+        for j in np.intersect1d(design.covariates[self.support], variances.nonzero()):
+            values = design.table[:, j]
+            values = values - (np.bincount(labels, values) / counts)[labels]
+            squares = np.bincount(labels, values**2) / variances[j]
+            low = np.flatnonzero(special.chdtr(counts - 1, squares) < 0.01)
+            if len(low := low[counts[low] > 1]):
+                yield design.names[j], edges[low[0]], edges[low[-1] + 1]
+
+    def variation(self, j: int, n_knots: int | None = None) -> Variation:
+        """Return a variable's splines; by default, ample for its size."""
+        if n_knots is None:
+            n_knots = 2 * self.sizes[j] + 2
+            if j < self.variables.design.sizes[0]:
+                n_knots = min(n_knots, self.grid.most_terms - 4)
+        levels = np.linspace(0, 1, n_knots + 2)[1:-1]
+        coding = self.variables.coding[:, self.variables.owners == j]
+        return Variation(coding, self.grid.splines(self.grid.scale, levels)[:, 1:])
 
 
-def chi2_threshold(threshold: Floats | float, df: Ints | int, widths: Ints) -> Floats:
-    """Return what χ²(df × width) exceeds as seldom as χ²(df) exceeds ``threshold``."""
-    return np.asarray(special.chdtri(df * widths, special.chdtrc(df, threshold)))
+def find_structure(
+    design: Design, curves: Floats, index: Floats, least: Ints
+) -> tuple[Structure, StructureSearch]:
+    """Class the design's covariates, given the least effect that each may get.
 
-
-def size_limits(sample: BinnedSample, n_terms: int) -> tuple[Ints, Ints]:
-    """Return each block's least and greatest size; the intercept has 1."""
-    smallest = np.array([min(block.least, 1) for block in sample.local])
-    largest = np.full(len(smallest), n_terms)
-    largest[: sample.has_intercept] = 1
-    return smallest, largest
-
-
-def search_structure(sample: BinnedSample) -> tuple[StructureCriterion, Ints]:
-    """Estimate the chance gains, the baseline's smoothness and the sizes in turns.
-
-    Residuals of a corrected fit are too large both when it omits terms and when it has
-    too many, so no single pilot fit gives κ. The baseline starts unpenalised: what it
-    missed would pass for dependent noise.
+    The columns ``curves`` are in every fit. Among many covariates, the search takes
+    turns with a screening of the others against its residuals (iterated sure
+    independence screening; Fan and Lv, 2008).
     """
-    n, series = sample.n_rows, SeriesGram(sample)
-    free = np.full(len(sample.splines), LEAST_PENALTY * n)
-    fits = SeriesFits(series, _with_curves(sample, free, 0 * free))
-    sizes = fits.common_sizes(size_limits(sample, series.n_terms)[1])
-    for round_ in range(MAX_ROUNDS):
-        chance = measure_chance_gains(fits, sizes, white=not round_)
-        inflations = np.ones((1, 1)) if round_ else _possible_inflations(sample)
-        baseline = _shrink_baseline(fits, sizes, chance, inflations)
-        before = fits.df, sizes
-        fits = SeriesFits(series, _with_curves(sample, *baseline))
-        criterion = StructureCriterion(fits, chance)
-        sizes = criterion.improve(sizes)
-        if round_ and np.array_equal(sizes, before[1]) and abs(fits.df - before[0]) < 1:
+    grid = IndexGrid.of(index, design)
+    offered = Variables.of(design, least).without_aliases_of_curves()
+    curves, first = orthonormal(curves) * np.sqrt(design.n_rows), design.sizes[0]
+    tried = np.flatnonzero(offered.least)
+    _check_count(int(offered.widths[tried].sum()) - first, design, "must stay in")
+    spare = design.n_rows - curves.shape[1] - len(tried)
+    screens = len(least) > min(MAX_COVARIATES, spare / 2)
+    sizes = np.minimum(offered.least, 1)
+    tried = np.union1d(tried, [0]) if screens else np.arange(len(sizes))
+    seen: list[list[int]] = []
+    while True:
+        search = StructureSearch(offered.take(tried), grid, curves)
+        identified = search.variables.identified(search.net_moments())
+        is_left = identified.widths > 0
+        tried, variables = tried[is_left], identified.take(np.flatnonzero(is_left))
+        if not len(tried):
+            raise ValueError("Every covariate is zero or collinear with the curves.")
+        if not np.array_equal(variables.widths, search.variables.widths):
+            search = StructureSearch(variables, grid, curves)
+        found = search.run(sizes[tried[first:]] if screens else None)
+        sizes[:], sizes[tried] = 0, found
+        kept = np.flatnonzero(sizes | offered.least)
+        _check_count(int(offered.widths[kept].sum()) - first, design, "have an effect")
+        if not screens or kept.tolist() in seen:
             break
-    return criterion, criterion.reassign(sizes)
+        seen.append(kept.tolist())
+        scores = _marginal_scores(offered, search)
+        scores[kept] = -1
+        room = max(spare // 2 - offered.widths[kept].sum(), 1)
+        best = np.argsort(-scores, kind="stable")[: min(N_CANDIDATES, room)]
+        tried = np.union1d(kept, best)
+    aliases = identified.take(np.flatnonzero(~is_left)).covariates
+    effects = np.clip(found, variables.least, VARYING)
+    chance = search.inflation[1], search.margin
+    return Structure(grid, variables, effects, found, *chance, aliases), search
 
 
-def _possible_inflations(sample: BinnedSample) -> Floats:
-    """Return factors (m, k) by which dependence may raise the baseline's variances.
-
-    Where the index is time, an unpenalised baseline takes the errors' dependence out
-    of the residuals. It shows only as a raised level of the baseline's coefficients.
-    """
-    k, sampling = len(sample.splines), sample.design.sampling
-    rows_per_period = 1.0
-    if sampling.periods is not None and sampling.shared_time:
-        n_periods = 1 + int(np.count_nonzero(np.diff(np.sort(sampling.periods))))
-        rows_per_period = sample.n_rows / n_periods
-    flat, falling = np.ones(k), 1 / (1 + np.linspace(0, 8, k) ** 2)
-    excess = np.geomspace(1, 20 * rows_per_period, 5)[:, None]
-    return np.vstack([flat, 1 + excess * flat, 1 + excess * falling])
+def leading_components(design: Design, searches: list[Search]) -> Floats:
+    """Return the curves' columns that a first search holds."""
+    count = np.clip(design.n_rows // (6 * len(searches) or 1), 1, N_CANDIDATES)
+    parts = [design.table[:, :0]]
+    for span, search in zip(design.spans, searches, strict=True):
+        columns = design.table[:, span]
+        if search.components is not None:
+            columns = columns @ search.components[:, :count]
+        parts.append(columns[:, :count] if search.is_tuned else columns)
+    return np.hstack(parts)
 
 
-def _with_curves(sample: BinnedSample, diagonal: Floats, prior: Floats) -> Penalty:
-    """Put the curves' penalty before the baseline's."""
-    return Penalty(
-        np.r_[sample.curve_penalty, diagonal], np.r_[sample.curve_prior, prior]
-    )
+def _marginal_scores(offered: Variables, search: StructureSearch) -> Floats:
+    """Return what each variable's first terms would gain alone, for each column."""
+    design, grid = offered.design, search.grid
+    weighted = search.residuals * np.sqrt(grid.weights)
+    functions = grid.tents @ search.series[:, :3] * weighted[:, None]
+    products = design.table[:, : design.n_scalars].T @ functions
+    squares = np.sum((offered.coding.T @ products) ** 2, axis=1)
+    return np.bincount(
+        offered.owners, squares, len(offered.least)
+    ) / offered.widths.clip(1)
 
 
-def _shrink_baseline(
-    fits: SeriesFits, sizes: Ints, chance: ChanceGains, inflations: Floats
-) -> tuple[Floats, Floats]:
-    """Return the baseline's penalty and prior variances, given this fit's residuals."""
-    sample = fits.sample
-    n, own = sample.n_rows, sample.splines - sample.n_local
-    coef = fits.global_coef(fits.solve(fits.terms(sizes)))
-    estimates = coef[own] * (1 + fits.penalty.diagonal[own] / n)
-    variances = np.full(len(own), np.mean(chance.residuals**2))
-    if len(own) and not chance.working.is_white:
-        # The variance changes gradually with the roughness, so a few columns tell it.
-        probes = np.unique(np.geomspace(1, len(own), 12).round()).astype(np.int64) - 1
-        splines = sample.table.columns(sample.splines[probes])
-        found = variance_under(chance.working, splines, chance.residuals) / n
-        variances = np.maximum(
-            np.interp(np.arange(len(own)), probes, found),
-            np.mean(chance.working.whiten(chance.residuals) ** 2),
+def _check_count(count: int, design: Design, verb: str) -> None:
+    most = min(MAX_COVARIATES, design.n_rows - 1 - design.sizes[0])
+    if count > most:
+        raise ValueError(
+            f"{count} covariates {verb}, and with {design.n_rows} rows at most {most} "
+            'work. Drop or combine some, or use penalty="auto".'
         )
-    candidates = inflations * (variances + 1e-15) / n
-    prior, variances = sample.baseline.shrinkage(estimates, candidates)
-    penalty = n * np.clip(variances / prior, LEAST_PENALTY, 1 / LEAST_PENALTY)
-    return penalty, n * variances / penalty
-
-
-def effects_of(sample: BinnedSample, sizes: Ints) -> Ints:
-    """Return the effects that these sizes stand for."""
-    return np.clip(sizes, [block.least for block in sample.local], Effect.VARYING)
