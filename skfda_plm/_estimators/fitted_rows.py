@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from .._core.diagnosis.omissions import N_COLUMNS
 from .._core.diagnosis.rows import Addable, FittedRows
 from .._core.fit import Fit
 from .._core.typing import Floats
@@ -11,8 +12,8 @@ from .._inputs.calendar import CYCLES, phases
 from .._inputs.timeline import Timeline
 from .._terms.model import Terms
 
-# A covariate with fewer distinct values is better taken as a category.
-MIN_DISTINCT = 6
+# With no more distinct values, the bends that are tested would be a category's dummies.
+MIN_DISTINCT = N_COLUMNS + 2
 
 
 def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:

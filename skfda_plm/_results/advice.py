@@ -9,6 +9,7 @@ from .._core.diagnosis.omissions import Omission
 from .._core.diagnosis.rows import Addable, FittedRows
 from .._inputs.messages import first_few
 
+LEVEL = 0.05
 # Families whose differences are no responses of the same kind.
 NO_DIFFERENCES = {"poisson", "gamma", "binomial", "class"}
 
@@ -34,7 +35,7 @@ def advise(
     if "ljung_box" in p:
         yield from _on_serial_dependence(findings, rows)
     yield from _on_shared_errors(findings, rows)
-    is_uneven = min(p.get("arch", 1), p.get("breusch_pagan", 1)) < 0.025
+    is_uneven = min(p.get("arch", 1), p.get("breusch_pagan", 1)) < LEVEL / 2
     if is_uneven and not rows.has_classes:
         yield (
             "The errors' variance is not constant. The default inference() allows for "
@@ -101,7 +102,7 @@ def _code(value: object) -> str:
 
 
 def _on_serial_dependence(findings: Findings, rows: FittedRows) -> Iterator[str]:
-    correlated = findings.tests["ljung_box"].p_value < 0.05
+    correlated = findings.tests["ljung_box"].p_value < LEVEL
     # Where the mean is wrong, GLS estimates something else.
     is_sound = not (findings.wandering or findings.omissions)
     if not rows.process.is_white:
@@ -136,7 +137,7 @@ def _on_serial_dependence(findings: Findings, rows: FittedRows) -> Iterator[str]
 
 
 def _on_shared_errors(findings: Findings, rows: FittedRows) -> Iterator[str]:
-    clear = [name for name in findings.shared if findings.tests[name].p_value < 0.05]
+    clear = [name for name in findings.shared if findings.tests[name].p_value < LEVEL]
     if clear:
         parts = (f"within {name} ({findings.shared[name]:.2f})" for name in clear)
         yield (

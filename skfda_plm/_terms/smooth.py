@@ -16,10 +16,10 @@ from .._inputs.covariates import column_name
 from .._inputs.encoding import Encoding
 from .._inputs.messages import first_few
 from .base import Sample, Term
-from .function_space import DISTINCT, spline_knots
+from .function_space import DISTINCT
 
 N_POINTS = 201
-MAX_SMOOTH = 30
+MAX_SMOOTH, MAX_SPLINES = 30, 40
 
 
 class SplineTerm(Term):
@@ -33,14 +33,9 @@ class SplineTerm(Term):
                 f"A smooth function needs at least 3 distinct values, and {argument!r} "
                 f"has {len(distinct)}. Leave its effect linear."
             )
-        n_points = max(N_POINTS, 2 * size + 1)
-        even = np.linspace(distinct[0], distinct[-1], n_points)
-        spread = np.quantile(distinct, np.linspace(0, 1, n_points))
-        # Half even and half by the data, so that neither tails nor bulk are missed.
-        points = (even + spread) / 2
-        points[[0, -1]] = even[[0, -1]]
+        points = _spread_over(distinct, max(N_POINTS, 2 * size + 1))
         knots, spanning = self.splines(distinct, size)
-        splines = BSpline.design_matrix(points, knots, 3).toarray()
+        splines = BSpline(knots, np.eye(len(spanning)), 3)(points)
         coef = spanning @ inverse_root((each := splines @ spanning).T @ each, DISTINCT)
         self.search = self.search_among(points, (splines @ coef).T)
         # B-splines add up to one, so a constant comes off their coefficients.
@@ -50,10 +45,8 @@ class SplineTerm(Term):
 
     def splines(self, distinct: Floats, size: int) -> tuple[Floats, Floats]:
         """Return the knots, and the combinations of their B-splines to use."""
-        even = np.linspace(distinct[0], distinct[-1], N_POINTS)
-        spread = np.quantile(distinct, np.linspace(0, 1, N_POINTS))
-        knots = spline_knots((even + 3 * spread) / 4, min(size, len(distinct) + 2))
-        knots[:4], knots[-4:] = distinct[0], distinct[-1]
+        inner = _spread_over(distinct, max(min(size - 2, len(distinct)), 2))
+        knots = np.pad(inner, 3, mode="edge")
         return knots, np.eye(len(knots) - 4)
 
     def search_among(self, points: Floats, to_coef: Floats) -> Search:
@@ -84,12 +77,22 @@ class SmoothTerm(SplineTerm):
 
     def __init__(self, name: str, position: int, sample: Sample) -> None:
         self.position, self.setting = position, ("smooth", name)
-        size = int(np.clip(3 * np.cbrt(len(sample.rows)), 10, 40))
+        size = min(int(3 * np.cbrt(len(sample.rows))), MAX_SPLINES)
         super().__init__(name, sample, size, name)
 
     def values(self, sample: Sample) -> Floats:
         """Return the covariate."""
         return sample.scalars[:, self.position]
+
+
+def _spread_over(distinct: Floats, count: int) -> Floats:
+    """Return points, half of them as dense as some sorted values and half even.
+
+    So neither the bulk of the values nor their tails are missed.
+    """
+    ranks = np.linspace(0, 1, len(distinct))
+    levels = (ranks + (distinct - distinct[0]) / np.ptp(distinct)) / 2
+    return np.interp(np.linspace(0, 1, count), levels, distinct)
 
 
 def read_smooth(

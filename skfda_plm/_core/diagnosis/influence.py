@@ -37,12 +37,15 @@ def find_influence(rows: FittedRows) -> Influence:
     left = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
     residuals = rows.residuals if rows.deviance is None else rows.deviance
     squares = residuals**2 / left
-    # Gross outliers would hide each other if they counted towards the variance.
-    usual = squares <= 10 * np.quantile(squares[left <= 1], 0.9)
+    # Outliers would hide each other if they counted towards the variance. So they are
+    # first sought on the scale of the median absolute residual.
+    bound = special.chdtri(1, OUTLIER_LEVEL / n) / special.chdtri(1, 0.5)
+    usual = squares <= bound * np.median(squares[left <= 1])
     usual |= not residuals[usual].any()
     df = np.maximum(hat.df - np.count_nonzero(~usual) - usual, 1)
     total = np.sum(residuals[usual] ** 2)
-    variance = np.maximum(total - squares * usual, 1e-20 * total) / df
+    without = total + residuals**2 * ~usual - squares
+    variance = np.maximum(without, 1e-20 * total) / df
     pearson = rows.residuals @ rows.residuals / hat.df
     if rows.deviance is not None:  # Rare events are no outliers.
         variance = np.maximum(variance, pearson)

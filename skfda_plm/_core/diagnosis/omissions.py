@@ -20,13 +20,14 @@ from ..tuning.surface_priors import bend_probes
 from ..typing import Floats
 from .rows import NO_EVIDENCE, FittedRows, Test
 
-# Of each kind's test, after Bonferroni's adjustment within the kind. Trends are the
-# hardest to tell from dependent errors.
-LEVELS = {"fit_intercept": 0.01, "trend": 0.02, "seasonal": 0.0125, "smooth": 0.01}
+# Of each kind's test: a trend, a cycle and a bend share 5%.
+LEVEL = 0.05 / 3
+# Those of a candidate: four polynomials, or two harmonics.
 N_COLUMNS = 4
 # Only the covariates that look most curved get the costlier test.
 N_CURVATURES = 3
-# A pattern must be seen about twice to be told from a trend.
+# A pattern must be seen about twice to be told from a trend; see the yearly cycle of
+# benchmarks/diagnosis.py.
 MIN_CYCLES = 1.9
 
 
@@ -46,7 +47,7 @@ class Omission:
     @property
     def matters(self) -> bool:
         """Whether the residuals show it clearly."""
-        return self.test.p_value < LEVELS[self.argument]
+        return self.test.p_value < LEVEL
 
 
 def find_omissions(rows: FittedRows) -> list[Omission]:
@@ -76,10 +77,12 @@ def _in_time(rows: FittedRows) -> list[Omission]:
     cycles = {
         name: phases
         for name, (length, phases) in rows.addable.cycles.items()
-        if 3 < length <= span / MIN_CYCLES
+        if 2 <= length <= span / MIN_CYCLES
     }
     for name, phases in cycles.items():
-        found.append(Omission("seasonal", name, _harmonics(phases, 2), 2 * len(cycles)))
+        # The named cycles get half of the level, and the periodogram's peak the rest.
+        columns = _harmonics(phases, N_COLUMNS // 2)
+        found.append(Omission("seasonal", name, columns, 2 * len(cycles)))
     return found
 
 
@@ -117,13 +120,15 @@ def _bends(rows: FittedRows, residuals: Floats) -> list[Omission]:
 def _strongest_cycle(rows: FittedRows, residuals: Floats) -> list[Omission]:
     """Return the peak of the periodogram, once the first autocorrelation is out."""
     times = rows.addable.times
-    if times is None or not 20 <= (span := np.ptp(times) + 1) <= 10 * len(times):
+    if times is None or not 2 * MIN_CYCLES < (span := np.ptp(times) + 1) <= 10 * len(
+        times
+    ):
         return []
     series = np.bincount(np.rint(times - times.min()).astype(np.int64), residuals)
     first = series[1:] @ series[:-1] / (series @ series or 1)
     size = fft.next_fast_len(8 * len(series), real=True)
     power = np.abs(fft.rfft(series[1:] - first * series[:-1], size))
-    lowest = int(3 * size / span)
+    lowest = int(MIN_CYCLES * size / span)
     length = size / (lowest + np.argmax(power[lowest:]))
     # The peak may be a harmonic, and a whole number of periods is likeliest.
     multiples = length * np.arange(1, 4)
@@ -147,7 +152,7 @@ def _test_together(
         for column, new in zip(columns.T, beyond.T, strict=True):
             new -= directions @ (new @ directions)
             # A column that the others nearly hold would blunt their tests too.
-            if new @ new > 0.01 * (column @ column) and 3 * len(owners) < n - k - 6:
+            if new @ new > 0.01 * (column @ column) and 2 * (len(owners) + 1) < n - k:
                 directions = np.column_stack([directions, new / np.linalg.norm(new)])
                 owners.append(number)
                 added.append(column)

@@ -144,7 +144,6 @@ def surface_priors(
     in_value : the `value_roots`.
     steps : (k,) where the splines peak.
     """
-
     m, size = len(to_slope), len(to_slope) + len(steps) * len(in_value[0])
 
     def surface(of_value: Floats, of_time: Floats) -> Floats:
