@@ -1,10 +1,12 @@
 """Curves that act through a surface, on designs whose every trait is drawn at random.
 
 ``bends`` has U shapes, thresholds and effects that change with the lag, beside mgcv's
-``te``. ``straight`` has the linear designs of the audit.
+``te``. ``straight`` has the linear designs of the audit. ``speed`` races refund's
+``pfr`` with ``af``.
 """
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from skfda import FDataGrid
 
 from skfda_plm import PartiallyLinearFunctionalRegression as Regression
 from skfda_plm import make_frame
+from skfda_plm.datasets import load_electricity
 
 from .designs import (
     STRUCTURES,
@@ -26,7 +29,11 @@ from .designs import (
 )
 from .rscript import run_r
 from .study import parser, replicate, rmse, show
+from .timing import milliseconds, noisy_data, print_table, timed
 
+RESPONSES = ("number", "count")
+# Of the RMSE, against new responses and against their true linear predictor.
+RATIOS = ("response, ratio", "predictor, ratio")
 SIZES = ("5 × 5", "8 × 7")
 SHAPES = ("U", "threshold", "changing", "rare")
 
@@ -187,15 +194,21 @@ def bends(rng, response, gaps=0.0, diagnose=True):
 
 def straight(rng, response):
     design = draw_design(rng, response, n=round(log_uniform(rng, 100, 800)))
-    data, errors = (design.X, design.y), []
+    data, link = (design.X, design.y), np.log if response == "count" else np.asarray
+    errors = []
     for smooth in None, "x":
         with warnings.catch_warnings(action="ignore"):
             model = Regression(smooth=smooth, **design.arguments).fit(*data)
-        errors.append(rmse(model.predict(design.X_test) - design.y_test))
-    return design.traits | {
-        "ratio": errors[1] / errors[0],
+        predicted = model.predict(design.X_test)
+        misses = predicted - design.y_test, link(predicted) - design.test_predictor
+        errors.append(list(map(rmse, misses)))
+    inference, t = model.inference(), design.X["x"].array.grid_points[0]
+    first, last = np.sort(rng.integers(len(t), size=2))
+    row = inference.effect(1, start=0, window=t[[first, last]]).iloc[0]
+    return dict(zip(RATIOS, np.divide(errors[1], errors[0]), strict=True)) | {
+        "in a window": holds(row, t[1] * design.gamma[first : last + 1].sum()),
         "named": names_the_curve(design.arguments, *data),
-        "not linear": model.inference().linearity_test().p_value < 0.05,
+        "not linear": inference.linearity_test().p_value < 0.05,
     }
 
 
@@ -209,6 +222,7 @@ def with_mgcv(draws):
             ):
                 misses = np.abs(estimate - expected)
                 error = np.mean(misses**2) / expected.var()
+                draws.loc[at, f"te {name}: error, mean"] = error
                 draws.loc[at, f"te {name}: band"] = np.mean(misses <= 1.96 * std_err)
                 draws.loc[at, f"te {name}: error ratio"] = (
                     draws.loc[at, "error"] / error
@@ -216,29 +230,101 @@ def with_mgcv(draws):
     return draws
 
 
-def main():
-    options = parser(__doc__, draws=200)
-    options.add_argument("--no-r", action="store_true", help="leave out mgcv")
-    options.add_argument("--gaps", type=float, default=0.0, help="share of readings")
-    options = options.parse_args()
-    cells = [{"response": "number"}, {"response": "count"}]
-    draws = replicate(bends, [cell | {"gaps": options.gaps} for cell in cells], options)
-    draws = draws if options.no_r else with_mgcv(draws)
-    draws = draws.drop(columns=["table", "expected", "n", "points", "noise", "gaps"])
-    averages = {
+def averages(draws):
+    """Return how to average each column: errors and ratios geometrically."""
+    return {
         name: gmean if name.endswith(("error", "ratio", "width")) else "mean"
         for name in draws.select_dtypes(["number", "bool"])
     }
-    parts = [draws.groupby(by).agg(averages) for by in ("response", "shape", "curves")]
-    show("Bends; errors and widths are geometric means", pd.concat(parts).T)
+
+
+def study_bends(options):
+    cells = [{"response": each, "gaps": options.gaps} for each in RESPONSES]
+    draws = replicate(bends, cells, options)
+    draws = draws if options.no_r else with_mgcv(draws)
+    draws = draws.drop(columns=["table", "expected", "n", "points", "noise", "gaps"])
+    draws["error, mean"] = draws["error"]
+    parts = [
+        draws.groupby(by).agg(averages(draws)) for by in ("response", "shape", "curves")
+    ]
+    show("Bends", pd.concat(parts).T)
     show(
         "Where the bend is clear",
         draws.groupby("clear")[["named", "not linear"]].mean(),
     )
 
-    draws = replicate(straight, cells, options).groupby("response")
-    show("Straight effects", draws[["named", "not linear"]].mean())
-    show("RMSE over the linear fit's", draws["ratio"].agg([gmean, "median", "max"]))
+
+def study_straight(options):
+    draws = replicate(straight, [{"response": each} for each in RESPONSES], options)
+    by_response = draws.groupby("response")
+    show("Straight effects", by_response.agg(averages(draws)))
+    show(
+        "RMSE over the linear fit's",
+        by_response[RATIOS[0]].describe(percentiles=[0.5, 0.95]),
+    )
+
+
+def study_electricity(_):
+    data = load_electricity()
+    raw = make_frame({"temperature": data.temperature}, data.frame.iloc[:, 2:])
+    models = {
+        "temperature, linear": (Regression(), raw),
+        "cooling and heating": (Regression(), data.frame),
+        "temperature in smooth": (Regression(smooth="temperature"), raw),
+    }
+    errors = {}
+    for name, (model, X) in models.items():
+        predicted = [
+            model.fit(X[:end], data.target[:end]).predict(X[end : end + 14])
+            for end in range(180, 365, 14)
+        ]
+        errors[name] = rmse(np.concatenate(predicted) - data.target[180:])
+    show("RMSE of predict, 14 days ahead", pd.Series(errors, name="GWh").to_frame())
+
+
+def study_speed(_):
+    rows = []
+    for response, (n, p) in product(RESPONSES, [(400, 48), (5000, 22), (5000, 96)]):
+        data, rng = noisy_data(n, p, ar=0.5), np.random.default_rng(0)
+        values, z = data.curves.data_matrix[..., 0], data.covariates[:, 0]
+        y, family = (
+            data.errors + z + np.mean(values**2, axis=1) / values.var(),
+            "gaussian",
+        )
+        if response == "count":
+            y, family = rng.poisson(np.exp(3 + 0.1 * y)), "poisson"
+        X, model = (
+            make_frame({"x": data.curves}, {"z": z}),
+            Regression(family=family, smooth="x"),
+        )
+
+        def ours(model=model, X=X, y=y):
+            return model.fit(X, y).inference().exposure_response()
+
+        ours()  # Compiles.
+        seconds, table = timed(ours)[0], np.column_stack([y, z, values])
+        theirs = run_r(f"time_{response}", table, script="surface.R")[0].item()
+        rows.append(
+            {
+                "response": response,
+                "size": f"{n:,} × {p}",
+                "ours, ms": milliseconds(seconds),
+                "pfr with af, ms": milliseconds(theirs),
+                "ratio": f"{theirs / seconds:.1f}×",
+            }
+        )
+    print_table("A fit with its band", rows)
+
+
+def main():
+    every = study_bends, study_straight, study_electricity, study_speed
+    studies = {study.__name__.removeprefix("study_"): study for study in every}
+    options = parser(__doc__, draws=200)
+    options.add_argument("study", choices=studies)
+    options.add_argument("--no-r", action="store_true", help="leave out mgcv")
+    options.add_argument("--gaps", type=float, default=0.0, help="share of readings")
+    options = options.parse_args()
+    studies[options.study](options)
 
 
 if __name__ == "__main__":

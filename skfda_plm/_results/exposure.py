@@ -36,6 +36,9 @@ class ExposureResponse(Band):
         is ``estimate``.
     quantiles : ndarray
         Evenly spaced quantiles of the training readings, from least to greatest.
+    support : ndarray of shape (2, n_points)
+        The least and greatest training reading at each time. Beyond them the surface
+        is an extrapolation.
     ratio : str
         What ``np.exp`` of an effect is: ``"ratio"`` under a log link, ``"odds ratio"``
         under a logit link, and otherwise nothing, ``""``.
@@ -46,6 +49,7 @@ class ExposureResponse(Band):
     minimum_interval: tuple[float, float]
     surface: FDataGrid
     quantiles: Floats
+    support: Floats
     ratio: str
 
 
@@ -95,6 +99,7 @@ def exposure_response(
             argument_names=[axis, time],
         ),
         quantiles=exposure.quantiles,
+        support=exposure.support(),
         ratio="ratio" if isinstance(family, LogLink) else "odds ratio" * is_odds,
     )
 

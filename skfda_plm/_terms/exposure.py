@@ -125,6 +125,13 @@ class Exposure(Cached):
         """Return the 1st and 99th percentiles, beyond which readings are too few."""
         return np.percentile(self.quantiles, [1, 99])
 
+    def support(self) -> Floats:
+        """Return (2, p) the least and greatest reading at each point, or near it."""
+        at = np.linspace(0, self.sample.shape[1] - 1, len(self.widths)).round()
+        return np.array([self.sample.min(axis=0), self.sample.max(axis=0)])[
+            :, at.astype(int)
+        ]
+
     def levels(self) -> Floats:
         """Return values that span the readings, closer where those are dense."""
         spread = np.quantile(np.unique(self.quantiles), np.linspace(0, 1, N_LEVELS))

@@ -30,7 +30,8 @@ def load_electricity() -> Bunch:
         max(18 - T, 0), then ``workday``, ``saturday``, ``monday`` and ``friday``, by
         date. ``target`` is the demand in GWh, ``temperature`` holds the curves T, and
         ``DESCR`` the credit. ``readings`` is the half-hourly table behind them all:
-        ``demand`` in GW, ``workday``, ``cooling`` and ``heating``.
+        ``demand`` in GW, ``workday``, ``temperature`` in °C, ``cooling`` and
+        ``heating``.
     """
     table = _read("fpp2", "elecdemand")
     demand, temperature, workday = (
@@ -62,6 +63,7 @@ def load_electricity() -> Bunch:
             {
                 "demand": demand.ravel(),
                 "workday": workday.ravel(),
+                "temperature": temperature.ravel(),
                 **{name: c.data_matrix.ravel() for name, c in degrees.items()},
             },
             pd.date_range(days[0], periods=demand.size, freq="30min", name="time"),

@@ -25,7 +25,8 @@ class ExposureResponseDisplay(Display):
 
     Effects are ratios under a log or logit link. The left panel marks the value of
     least effect with its interval, and the readings by their percentiles. The right one
-    shows the effect of a single reading, by its value and time.
+    shows the effect of a single reading, by its value and time, and is grey where
+    no training reading went so far.
 
     Parameters
     ----------
@@ -38,7 +39,7 @@ class ExposureResponseDisplay(Display):
     times, time_label : ndarray and str
         The curve's grid, and its name.
     surface : ndarray of shape (n_values, n_times)
-        The effect of one reading, on the scale of the linear predictor.
+        The effect of one reading, on the scale of the linear predictor; NaN is grey.
     is_ratio : bool
         Whether the effects are shown as ratios.
     """
@@ -71,8 +72,13 @@ class ExposureResponseDisplay(Display):
         estimate, lower, upper = np.exp(edges) if band.ratio else edges
         values, times = band.surface.grid_points
         x_label, time_label = (text or "t" for text in band.surface.argument_names)
-        first, last = window or times[[0, -1]]
-        title = f"Held from {time_label} {first:g} to {last:g}"
+        title = "Held throughout"
+        if window is not None:
+            title = "Held from {:g} to {:g}".format(*window)
+        surface = band.surface.data_matrix[0, ..., 0] * reading_weights(times)
+        # A value's cell reaches half way to its neighbours.
+        edges = _cell_edges(values, np.zeros(1))[:, None]
+        surface[(edges[1:] < band.support[0]) | (edges[:-1] > band.support[1])] = np.nan
         panel = Panel(
             title + f": {band.scope}" * bool(band.scope),
             x_label,
@@ -88,7 +94,7 @@ class ExposureResponseDisplay(Display):
             np.percentile(band.quantiles, np.arange(101)),
             times,
             time_label,
-            band.surface.data_matrix[0, ..., 0] * reading_weights(times),
+            surface,
             bool(band.ratio),
         ).plot(ax)
 
@@ -152,12 +158,14 @@ class ExposureResponseDisplay(Display):
             reading_weights(self.times),
             self.surface,
         )
+        ax.set_facecolor("0.8")
         # The tails would otherwise take all the colour.
-        usual, most = np.abs(surface[self._is_usual()]).max(), np.abs(surface).max()
+        known = np.nan_to_num(surface)
+        usual, most = np.abs(known[self._is_usual()]).max(), np.abs(known).max()
         reach = min(2 * usual, most) or 1.0
         for run in split_at_holes(self.times):
             mesh = ax.pcolormesh(
-                _cell_edges(values, np.zeros(len(values))),
+                _cell_edges(values, np.zeros(1)),
                 _cell_edges(self.times[run], widths[run]),
                 surface[:, run].T,
                 cmap="RdBu_r",
@@ -165,7 +173,7 @@ class ExposureResponseDisplay(Display):
                 vmax=reach,
                 rasterized=True,
             )
-        cut = int(surface.min() < -reach) + 2 * int(surface.max() > reach)
+        cut = int(known.min() < -reach) + 2 * int(known.max() > reach)
         extend = ["neither", "min", "max", "both"][cut]
         bar = ax.figure.colorbar(mesh, ax=ax, extend=extend)
         bar.set_label(self.panel.y_label, parse_math=False)
