@@ -53,7 +53,7 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
             plain = least_squares(usable(design, support, method))
             process = fit_errors(plain, method.error_order)
             if is_tuned:
-                choices = tune_for_gls(offered, held, method, plain, process)
+                choices = tune_for_gls(offered, held, method, process)
                 design = chosen(offered, choices)
         elif seen:
             choices = tune(offered, held, method)

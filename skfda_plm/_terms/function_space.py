@@ -1,5 +1,6 @@
 """The functions among which a shrunk coefficient function is sought."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +85,8 @@ def function_space(fpca: AlignedFPCA, values: Matrix | None = None) -> FunctionS
     priors = priors.beside(component_roots(components, variances, fpca.n_samples_))
     if holds_lags(like):
         priors = priors.beside(decaying_roots(grid, to_coef), len(priors.roots) / 3)
+    if isinstance(like, FDataGrid) and not fpca._is_sparse:
+        priors = replace(priors, spikes=projection.T / reading_weights(grid))
     return FunctionSpace(basis, projection, components, priors)
 
 

@@ -7,12 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..design import Design
-from ..linalg import column_norms, sums_of_squares
 from ..typing import Floats, Ints
 from .choice import Choice
-from .components import solve_root
-
-ENOUGH_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +22,6 @@ class Moments:
     spread : X'CX for errors of correlation C; None where they are independent.
     least_dispersion : what the errors' variance is known to reach.
     n_events : the rows that inform on effects: all, or `Family.n_events`.
-    squares : (n,) squared residuals of a pilot fit, to show unequal variances.
     """
 
     design: Design
@@ -34,7 +29,6 @@ class Moments:
     n_events: int
     spread: Floats | None = None
     least_dispersion: float = 0.0
-    squares: Floats | None = None
     _rows: dict[tuple[bool, int], tuple[Choice, Floats]] = field(
         default_factory=dict, init=False
     )
@@ -61,24 +55,6 @@ class Moments:
         if is_own:
             self._rows[key] = choice, rows
         return rows
-
-    @cached_property
-    def variance_ratios(self) -> list[float]:
-        """For each function, the errors' variance where it varies most, over its mean.
-
-        A few extreme curves with large errors would otherwise seem a rough effect.
-        """
-        if self.squares is None:
-            return [1.0] * len(self.design.functions)
-        step, ratios = len(self.squares) // ENOUGH_ROWS + 1, []
-        squares = self.squares[::step]
-        for span in self.design.spans:
-            gram = self.gram[span, span]
-            root = solve_root(gram, np.eye(len(gram)), column_norms(gram))
-            leverages = sums_of_squares(root @ self.design.table[::step, span].T)
-            ratio = leverages @ squares / (leverages.sum() * squares.mean() or 1)
-            ratios.append(max(float(ratio), 1.0))
-        return ratios
 
 
 class Conditional:

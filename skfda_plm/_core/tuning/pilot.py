@@ -56,7 +56,6 @@ def _tune(design: Design, method: Method, n_events: int) -> list[Choice]:
         choices = backfit(moments, searches, folds, choices, pilot=True)
     if shrinks:
         errors = _working_model(pilot)
-        moments = replace(moments, squares=pilot.design.residuals(pilot.coef) ** 2)
         del pilot  # Its columns can be half the size of the design.
         if not errors.is_white:
             moments = replace(moments, spread=errors.spread(moments.design.table))
@@ -68,15 +67,10 @@ def tune_for_gls(
     offered: Design,
     held: Ints,
     method: Method,
-    pilot: LeastSquares,
     process: ArmaProcess,
 ) -> list[Choice]:
     """Choose each function's columns on the rows that the process whitens."""
-    residuals = pilot.design.residuals(pilot.coef)
-    squares = process.whiten(residuals, offered.sampling.positions) ** 2
-    moments = replace(
-        Moments.of(whitened(offered.keep(held), process), len(squares)), squares=squares
-    )
+    moments = Moments.of(whitened(offered.keep(held), process), offered.n_rows)
     return _of_all(backfit(moments, method.searches, method.folds), held, offered)
 
 

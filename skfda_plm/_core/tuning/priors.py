@@ -1,7 +1,7 @@
 """Gaussian priors under which a function is smooth, at many scales."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 
@@ -18,7 +18,8 @@ FINE_SCALES = (0.04, 0.02, 0.01)
 FINE_WEIGHT = 0.01
 EXPONENTIAL_SCALE = 0.1
 # The numbers of leading principal components that a prior may confine γ to.
-COMPONENT_COUNTS = (2, 4, 8, 16, 32)
+COMPONENT_COUNTS = (2, 4, 8, 16)
+ROWS_EACH = 10
 # The powers of 1 + lag by which the spread of a lag's effect may fall.
 DECAYS = (0.5, 1.5)
 N_WAVES = 40
@@ -35,11 +36,13 @@ class Priors:
         first is the pilot, which suits most functions fairly well.
     weights : their prior probabilities, up to a factor; equal by default.
     rough : the root of the finest prior under which a function is still continuous.
+    spikes : (m, p) each reading's own effect, where a few readings may act alone.
     """
 
     roots: Sequence[Floats]
     weights: Sequence[float] | None = None
     rough: Floats | None = None
+    spikes: Floats | None = None
 
     @property
     def probabilities(self) -> Floats:
@@ -49,7 +52,7 @@ class Priors:
     def beside(self, roots: Sequence[Floats], weight: float = 1.0) -> "Priors":
         """Return these priors and a family of others, which share one ``weight``."""
         weights = [*self.probabilities, *(weight / len(roots) for _ in roots)]
-        return Priors([*self.roots, *roots], weights, self.rough)
+        return replace(self, roots=[*self.roots, *roots], weights=weights)
 
 
 def smoothness_priors(
@@ -80,14 +83,15 @@ def smoothness_priors(
 
 
 def component_roots(components: Floats, variances: Floats, n_rows: int) -> list[Floats]:
-    """Return Zellner's g-priors on the leading principal components (m, c).
+    """Return priors on the leading principal components (m, c), as spectra need.
 
-    They suit an effect in a direction that varies little, such as a weak peak. With
-    nearly a component for each row, they could not be told from noise.
+    Zellner's g-priors suit an effect in one direction that varies little, such as a
+    weak peak. The last, halfway to white noise, suits one that is spread over many.
+    With few rows for each component, either would fit noise.
     """
     counts = [k for k in COMPONENT_COUNTS if k < 2 * len(variances) and 2 * k < n_rows]
-    standardised = components / np.sqrt(variances)
-    return [standardised[:, :k] for k in counts]
+    roots = [(components / variances**0.5)[:, :k] for k in counts]
+    return [*roots, (components / variances**0.25)[:, : n_rows // ROWS_EACH + 1]]
 
 
 def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:

@@ -31,8 +31,7 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     assert search.priors is not None
     design, moments, prior = columns.design, columns.moments, search.priors.roots[0]
     regression = _Partialled(columns, columns.gram, columns.given, columns.own[-1:] + 1)
-    ratio = moments.variance_ratios[columns.function]
-    data = regression.deflated(prior).scaled(ratio**-0.5)
+    data = regression.deflated(prior)
     least, most = moments.least_dispersion, search.max_edf
     spectrum = Spectrum(replace(data, least_dispersion=least, max_edf=most), prior)
     if pilot:
@@ -54,7 +53,7 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     rough = search.priors.rough
     return Choice(
         combination,
-        penalty * ratio * inflation,
+        penalty * inflation,
         found.error_variance / penalty,
         found.remainder,
         None if rough is None else partial(error_if_rough, spectrum.data, rough),

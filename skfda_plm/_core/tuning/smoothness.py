@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..typing import Floats
-from .priors import Priors
+from .impacts import impact_roots
+from .priors import FINE_WEIGHT, Priors
 from .sufficient import Sufficient
 
 # Prior over sampling variance, in the direction that the data see best.
@@ -21,9 +22,12 @@ NEGLIGIBLE = 1e-4
 # reason to shrink its estimate, but must not narrow them.
 VISIBLE = -np.log1p(30 / RATIOS)
 # Intervals take the likelihood to this power (Grünwald and van Ommen, 2017). Few rows
-# can favour a prior that is too smooth: at 1, benchmarks/audit.py finds half as many
-# bands again that cover under 80% of γ.
+# can favour a prior that is too smooth, and at 1 more of the audit's bands fail.
 TEMPERING = 0.7
+# By what the noise along a function's columns may exceed the noise beside them, as it
+# does under unequal variances, a bend, or dependence that nothing tells of. Each is as
+# likely a priori. Without them, such noise passes for a rough effect.
+EXCESS = 2.0 ** np.arange(5)
 
 
 class Spectrum:
@@ -69,15 +73,21 @@ class Spectrum:
     def likelihood(self, projections: Floats, squares: Floats) -> tuple[Floats, Floats]:
         """Return log likelihoods and error variances (RATIOS, t), up to a constant."""
         data, kept = self.data, self.variances / RATIOS[:, None]
-        left = self.left(projections, squares)
-        df = max(data.df, 1)
+        df, rank = max(data.df, 1), len(projections)
+        outside = (squares - np.sum(projections**2, axis=0)).clip(0)
+        inside = (self.left(projections, squares) - outside).clip(0)
+        left = inside / EXCESS[:, None, None] + outside + 1e-300
         likeliest = np.maximum(left / df, data.least_dispersion)
         misfit = df * (np.log(df * likeliest) - 1) + left / likeliest
+        logs = -(rank * np.log(EXCESS)[:, None, None] + misfit) / 2
+        masses = np.exp(logs - (top := logs.max(axis=0)))
+        total = masses.sum(axis=0)
+        variance = np.tensordot(EXCESS, masses * likeliest, 1) / total
         # The likelihood levels off as the fit nears interpolation; this prior ends it.
         spare = np.maximum(data.df - (1 - kept).sum(axis=1), 1e-300)
         log_prior = np.log(kept).sum(axis=1) / 2 + np.log(spare / df)
         log_prior[1:][(1 - kept[1:]).sum(axis=1) > data.max_edf] = -np.inf
-        return log_prior[:, None] - misfit / 2, likeliest * df / max(df - 2, 1)
+        return log_prior[:, None] + top + np.log(total), variance * df / max(df - 2, 1)
 
     def squared_error(self, estimate: Floats, mass: Floats) -> Floats:
         """Return an estimate's squared error (m, m), summed over the RATIOS' masses."""
@@ -146,7 +156,10 @@ def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
     and eigenvalues give the ridge regression. The remainder holds what the data cannot
     see, and the disagreement between the members.
     """
-    data, log_prior = pilot.data, np.log(priors.probabilities)[:, None]
+    data, spikes, n_spread = pilot.data, priors.spikes, len(priors.roots)
+    for root, weight in impact_roots(data, spikes) if spikes is not None else ():
+        priors = priors.beside([root], FINE_WEIGHT * weight)
+    log_prior = np.log(priors.probabilities)[:, None]
     spectra = [pilot, *(Spectrum(data, root) for root in priors.roots[1:])]
     mixture = Mixture(spectra, log_prior)
     smoother, error_variance = mixture.smoother(), mixture.error_variance()
@@ -156,7 +169,9 @@ def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
     functions = smoother @ axes[:, ::-1][:, :count] / shares
 
     estimate = smoother @ data.projections[:, 0]
-    remainder = Mixture(spectra, log_prior + VISIBLE, TEMPERING).squared_error(estimate)
+    # Points of impact would give a band no width away from them.
+    doubt = Mixture(spectra[:n_spread], log_prior[:n_spread] + VISIBLE, TEMPERING)
+    remainder = doubt.squared_error(estimate)
     remainder -= functions * (error_variance * shares) @ functions.T
     return Shrinkage(functions, 1 / shares - 1, error_variance, remainder)
 
