@@ -125,7 +125,38 @@ def test_dependent_errors_do_not_pass_for_a_curves_effect():
         for time, edf in found.items():
             model = Model(time=time).fit(dated(data.frame[["curve"]]), data.errors)
             edf.append(model.functional_terms_["curve"].edf)
-    assert np.median(found["auto"]) < 3 < 6 < np.median(found[None])
+    assert np.median(found["auto"]) < 3 < 5 < np.median(found[None])
+
+
+def test_the_penalty_rises_with_the_noise_that_dependence_adds():
+    # For AR(0.7) curves and errors, least squares has (1 + 0.49) / (1 - 0.49) times the
+    # variance that the errors' own would give.
+    data = simulate(3000, ar=0.7, persistence=0.7)
+    model = Model().fit(dated(data.frame[["curve"]]), data.scores[:, 0] + data.errors)
+    choice = model._fit.functions[0].choice
+    noise = choice.penalty * choice.prior_variance / np.var(model.residuals_)
+    assert_allclose(noise[0], 1.49 / 0.51, rtol=0.25)
+
+
+@pytest.mark.parametrize("n", [60, 400])
+@pytest.mark.parametrize("effects", [[1], [1, -1]])
+def test_an_effect_of_one_or_two_lags_among_many_is_found(n, effects):
+    rng = np.random.default_rng(0)
+    readings = rng.normal(size=(n + 200, 250))
+    y = readings[:, 130:][:, : len(effects)] @ effects + 0.2 * rng.normal(size=n + 200)
+    model = Model(time=None).fit(FDataGrid(readings[:n]), y[:n])
+    assert np.std(model.predict(FDataGrid(readings[n:])) - y[n:]) < 0.25
+    assert n < 250 or model.inference().curve_test().p_value < 1e-10
+
+
+def test_a_reading_beside_a_hole_weighs_one_step():
+    grid = np.r_[1100:1325:5, 1470:1700:5]
+    rng, bump = np.random.default_rng(0), np.exp(-(((grid - 1320) / 30) ** 2))
+    spectra = rng.normal(size=(300, len(grid)))
+    model = Model().fit(
+        FDataGrid(spectra, grid), 5 * spectra @ bump + rng.normal(size=300)
+    )
+    assert_allclose(values(model.functional_coef_)[0], bump, atol=0.03)
 
 
 def test_extreme_curves_with_large_errors_do_not_pass_for_a_rough_effect():

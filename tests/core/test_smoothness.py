@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
+from scipy.special import logsumexp
 
 from skfda_plm._core.errors.arma_fit import fit_sieve
 from skfda_plm._core.tuning import smoothness
 from skfda_plm._core.tuning.priors import Priors, smoothness_priors
 from skfda_plm._core.tuning.smoothness import (
+    EXCESS,
     RATIOS,
     TEMPERING,
     Spectrum,
@@ -18,16 +20,21 @@ from tests.helpers import simulate
 
 def dense_members(columns, y, root):
     """Yield the log posterior, mean and covariance at each ratio, by dense formulas."""
-    n = len(y)
+    n, span = len(y), columns @ np.linalg.pinv(columns, 1e-10)
     unit = root @ root.T / np.linalg.norm(columns @ root, 2) ** 2
     for ratio in RATIOS:
         gain = ratio * unit @ columns.T
         marginal = np.eye(n) + columns @ gain
         inverse = np.linalg.inv(marginal)
         squares = y @ inverse @ y
-        log = np.log(np.trace(inverse) / n) - np.linalg.slogdet(marginal)[1] / 2
         covariance = squares / (n - 2) * (ratio * unit - gain @ inverse @ gain.T)
-        yield log - n / 2 * np.log(squares), gain @ inverse @ y, covariance
+        logs = []
+        for excess in EXCESS:  # It multiplies all variance in the columns' span.
+            inflated = marginal + (excess - 1) * span @ marginal
+            misfit = n * np.log(y @ np.linalg.solve(inflated, y))
+            logs.append(-np.log(excess) - (np.linalg.slogdet(inflated)[1] + misfit) / 2)
+        log = np.log(np.trace(inverse) / n) + logsumexp(logs)
+        yield log, gain @ inverse @ y, covariance
 
 
 @pytest.mark.parametrize("rank", [12, 4])

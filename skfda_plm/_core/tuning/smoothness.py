@@ -25,8 +25,8 @@ VISIBLE = -np.log1p(30 / RATIOS)
 # can favour a prior that is too smooth, and at 1 more of the audit's bands fail.
 TEMPERING = 0.7
 # By what the noise along a function's columns may exceed the noise beside them, as it
-# does under unequal variances, a bend, or dependence that nothing tells of. Each is as
-# likely a priori. Without them, such noise passes for a rough effect.
+# does under unequal variances, a bend, or dependence that nothing tells of. Each has
+# the prior weight 1 / itself. Without them, such noise passes for a rough effect.
 EXCESS = 2.0 ** np.arange(5)
 
 
@@ -79,15 +79,14 @@ class Spectrum:
         left = inside / EXCESS[:, None, None] + outside + 1e-300
         likeliest = np.maximum(left / df, data.least_dispersion)
         misfit = df * (np.log(df * likeliest) - 1) + left / likeliest
-        logs = -(rank * np.log(EXCESS)[:, None, None] + misfit) / 2
-        masses = np.exp(logs - (top := logs.max(axis=0)))
-        total = masses.sum(axis=0)
-        variance = np.tensordot(EXCESS, masses * likeliest, 1) / total
+        logs = -((rank + 2) * np.log(EXCESS)[:, None, None] + misfit) / 2
+        top = logs.max(axis=0)
+        logs = top + np.log(np.exp(logs - top).sum(axis=0))
         # The likelihood levels off as the fit nears interpolation; this prior ends it.
         spare = np.maximum(data.df - (1 - kept).sum(axis=1), 1e-300)
         log_prior = np.log(kept).sum(axis=1) / 2 + np.log(spare / df)
         log_prior[1:][(1 - kept[1:]).sum(axis=1) > data.max_edf] = -np.inf
-        return log_prior[:, None] + top + np.log(total), variance * df / max(df - 2, 1)
+        return log_prior[:, None] + logs, likeliest[0] * df / max(df - 2, 1)
 
     def squared_error(self, estimate: Floats, mass: Floats) -> Floats:
         """Return an estimate's squared error (m, m), summed over the RATIOS' masses."""
