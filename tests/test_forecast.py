@@ -116,7 +116,7 @@ def test_the_error_model_is_fitted_once_and_leaves_no_trace(monkeypatch):
     model.predict_interval(new)
     assert pickle.dumps(model) == before
     others.append(pickle.loads(before).forecast(new))
-    monkeypatch.setattr(forecast.Forecaster, "fit", None)
+    monkeypatch.setattr(forecast.Forecaster, "of", None)
     for other in [*others, model.forecast(new)]:
         assert_frame_equal(other, first)
 
@@ -308,10 +308,3 @@ def test_a_classifier_is_backtested_on_probabilities(rows_a_date):
     )
     assert test.eval("0 <= lower <= mean <= upper <= 1").all()
     assert np.mean((test["mean"] > 0.5) == test["observed"]) > 0.7
-
-
-def test_a_moving_average_that_a_trend_left_is_not_trusted():
-    noise = np.random.default_rng(0).normal(size=301)
-    table, periods = np.diff(noise)[:, None], np.arange(300)
-    assert forecast.fit_process(table, periods, has_trend=False).ma[0] < -0.9
-    assert forecast.fit_process(table, periods, has_trend=True).order[1] == 0

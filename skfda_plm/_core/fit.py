@@ -1,7 +1,7 @@
 """A fitted model, which inference, diagnosis and forecasts read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from .cached import Cached
 from .design import Design
+from .errors.effects import Serial
 from .errors.working import WorkingModel
 from .families import Family
 from .inference.covariance import Covariance
@@ -107,8 +108,17 @@ class Fit(Cached):
 
     @cached_property
     def errors(self) -> WorkingModel:
-        """How the errors of the solution's rows depend on each other."""
+        """How the errors of the solution's rows, whitened if by GLS, still depend."""
         return errors_of(self.solution)
+
+    @cached_property
+    def error_model(self) -> WorkingModel:
+        """The same before whitening: GLS's process, and the random effects."""
+        process, sampling = self.solution.process, self.design.sampling
+        if process.is_white:
+            return self.errors
+        rest = WorkingModel(process.sigma2) if sampling.is_series else self.errors
+        return replace(rest, serial=Serial(process, sampling.positions))
 
     def covariance(self, cov_type: CovarianceType, contrasts: Floats) -> Covariance:
         """Return the mean squared error of ``contrasts @ solution.coef``."""

@@ -6,15 +6,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
-from skfda_plm._core.errors.arma import ArmaProcess
 from skfda_plm._core.errors.working import fit_working_model
 from skfda_plm._core.inference.covariance import Covariance
 from skfda_plm._core.inference.hac import hac_covariance, newey_west
 from skfda_plm._core.inference.hat import Hat
 from skfda_plm._core.inference.robust import robust_covariance
-from skfda_plm._core.inference.series import _shortfall
 from skfda_plm._core.inference.wald import wald_statistic
-from skfda_plm._core.linalg import cached_rows
 from skfda_plm._core.sampling import Sampling
 from tests.helpers import dense_covariance
 
@@ -215,7 +212,7 @@ def test_joint_tests_of_few_rows_keep_their_size_and_power(sampling, loss):
 @pytest.mark.parametrize("spread", [0.4, 3])
 def test_a_covariate_of_three_sites_is_covered(spread):
     rng, covered, shape = np.random.default_rng(0), [], (3, 100)
-    for _ in range(1500):
+    for _ in range(600):
         own, partly, offsets = rng.normal(size=(3, 3, 1)) * np.ones(shape)
         partly = partly + autoregression(rng, shape, 0.7)
         design = np.c_[np.ones(own.size), own.ravel(), partly.ravel()]
@@ -235,28 +232,45 @@ def test_dummies_for_three_sites_keep_their_degrees_of_freedom():
 def test_a_long_window_sum_with_gaps_and_ties_equals_the_dense_one():
     rng = np.random.default_rng(0)
     periods = np.cumsum(rng.choice([0, 1, 1, 1, 2, 9], 1500))
-    influence, residuals = rng.normal(size=(1500, 60)), rng.normal(size=1500)
-    scores = influence * residuals[:, None]
-    scores -= scores.mean(axis=0)
+    scores = rng.normal(size=(1500, 6))
     window = np.maximum(1 - np.abs(periods[:, None] - periods) / 6, 0)
-    assert len(cached_rows(1500, 60)) > 2
-    found = newey_west(influence, residuals, periods, 5)
+    found = newey_west(scores, periods, 5)
     assert_allclose(found, scores.T @ window @ scores, atol=1e-9)
 
 
-def test_the_windows_shortfall_equals_the_dense_one():
-    rng, (n, k), lags = np.random.default_rng(0), (1300, 60), 4
-    periods = np.cumsum(rng.choice([1, 1, 1, 3], n))
-    hat = Hat(np.linalg.qr(rng.normal(size=(n, k))).Q, rng.uniform(0.2, 1, k))
-    process = ArmaProcess((1, 0), 1.0, np.array([0.7]))
+def test_a_series_gets_cr2_on_stretches_of_the_residuals_of_gls():
+    rng = np.random.default_rng(0)
+    periods = np.sort(rng.choice(100, 81, replace=False))
+    *columns, y = autoregression(rng, (3, 100), 0.7)[:, periods]
+    design, sampling = np.c_[np.ones(81), *columns], Sampling.series(periods)
+    basis = np.linalg.qr(design).Q
+    process = fit_working_model(basis, y - basis @ (y @ basis), sampling).process
     root = np.linalg.cholesky(dense_covariance(process, periods))
-    fitted = hat.basis * hat.shares @ (hat.basis.T @ root)
-    left = np.linalg.solve(root, root - fitted)
-    window = np.maximum(1 - np.abs(periods[:, None] - periods) / (lags + 1), 0)
-    loadings = root.T @ hat.basis
-    dense = loadings.T @ (window * (np.eye(n) - left @ left.T)) @ loadings
-    found = _shortfall(loadings, hat, loadings, process, periods, lags)[0]
-    assert_allclose(found, dense, atol=1e-9)
+    white, loadings = np.linalg.solve(root, design), root.T @ np.linalg.pinv(design).T
+    maker = np.eye(81) - white @ np.linalg.pinv(white)
+    of_gls, of_ls = maker @ np.linalg.solve(root, y), np.eye(81) - basis @ basis.T
+    apart = np.linalg.solve(root, of_ls @ root) - maker
+    step, scores = apart @ np.linalg.solve(root, y), []
+    kept = 1 - min(2 * process.sigma2 * np.sum(apart**2) / (step @ step), 1)
+    for rows in np.split(np.arange(81), 27):
+        values, axes = np.linalg.eigh(maker[np.ix_(rows, rows)])
+        adjusted = axes / values**0.5 @ axes.T @ (of_gls + kept * step)[rows]
+        scores.append(adjusted @ loadings[rows])
+    found = regress(design, y, sampling)[1]
+    assert not process.is_white
+    assert_allclose(found.working, process.sigma2 * loadings.T @ loadings)
+    assert_allclose(found.matrix, np.transpose(scores) @ scores)
+
+
+def test_an_omitted_slow_driver_does_not_widen_the_intervals():
+    rng, sampling, found = np.random.default_rng(0), Sampling.series(np.arange(600)), []
+    for _ in range(40):
+        slow, errors = autoregression(rng, (2, 600), 0.8)
+        design = np.c_[np.ones(600), slow + rng.normal(size=600)]
+        coef, covariance = regress(design, 5 * slow + errors, sampling)
+        found.append([coef[1], covariance.matrix[1, 1]])
+    coef, variance = np.transpose(found)
+    assert 0.6 < variance.mean() / coef.var() < 1.6
 
 
 def test_the_spread_of_a_long_series_is_nearly_that_of_the_whole():

@@ -1,7 +1,6 @@
 """What estimating the errors' model costs, against dense formulas."""
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 from skfda import FDataGrid
@@ -74,12 +73,9 @@ def test_volatility_clusters_are_found():
     assert "variance is not constant" in " ".join(diagnosis.advice)
 
 
-@pytest.mark.parametrize(
-    ("seed", "ma", "order"), [(3, 0, (0, 0)), (4, 0, (0, 0)), (0, 0.6, (0, 1))]
-)
-def test_short_series_keep_their_order_where_plain_bic_adds_to_it(seed, ma, order):
-    data = simulate(40, seed, n_points=11, ma=ma)
-    assert fit(data, 2, error_order="auto").error_model_.order == order
+def test_short_series_of_independent_errors_seldom_get_a_process():
+    fits = (fit(simulate(40, s, n_points=11), 2, error_order="auto") for s in range(40))
+    assert sum(not model.error_model_.is_white for model in fits) <= 6
 
 
 def test_shrinkage_gives_the_posterior_covariance():

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors.arma import ArmaProcess
-from ..errors.arma_fit import fit_arma
-from ..errors.working import analyse_variance
+from ..errors.working import fit_working_model
 from ..linalg import orthogonal_part, orthonormal
 from ..sampling import series_starts
-from ..typing import Floats, Ints
+from ..typing import Floats
 from . import serial
 from .influence import Influence, find_influence
 from .omissions import Omission, find_omissions
@@ -63,24 +62,21 @@ def examine(rows: FittedRows, lags: int | None = None, model_df: int = 0) -> Fin
         return Findings(residuals, exact, n, tests, np.zeros((lags, 3)))
 
     left = orthogonal_part(residuals, rows.basis)
-    found = Findings(residuals, ArmaProcess(sigma2=float(left @ left) / rows.hat.df), n)
-    sizes = {}
-    for name, labels in _levels(rows).items():
-        ratio, f, p_value = analyse_variance(labels, np.ones(n), rows.basis, left)
-        if not np.isnan(ratio):
-            found.tests[name] = Test(f, 0, p_value)
-            found.shared[name] = max(ratio, 0) / (1 + max(ratio, 0))
-            sizes[name] = np.sum(np.bincount(labels) ** 2) / n
-    # Kish's design effects, less 1.
-    by_group, by_date = (
-        (sizes.get(name, 1) - 1) * found.shared.get(name, 0)
-        for name in ("groups", "dates")
-    )
+    errors = rows.errors or fit_working_model(rows.basis, left, rows.sampling)
+    white = ArmaProcess(sigma2=float(left @ left) / rows.hat.df)
+    process = errors.process if errors.serial else white
+    found = Findings(residuals, process, errors.effective_sizes(rows.sampling)[0])
+    shares = errors.variances / errors.variances.sum()
+    effects = {"groups": errors.offsets, "dates": errors.shocks}
+    for share, (name, effect) in zip(shares[1:], effects.items(), strict=True):
+        if effect:
+            found.tests[name] = Test(effect.statistic, 0, effect.p_value)
+            found.shared[name] = float(share)
     if lags:
-        design_effect = 1 + by_date * found.shared.get("dates", 0)
-        found = _over_time(rows, found, left, lags, model_df, design_effect)
-    within = found.effective_size if lags else n
-    design_effect = max(n / within, 1 + by_group) if by_group else n / within
+        # Kish's design effect, for products of errors that share a date.
+        partners = n / len(errors.shocks.sizes) - 1 if errors.shocks else 0
+        design_effect = 1 + partners * shares[2] ** 2
+        found = _over_time(rows, found, lags, model_df, design_effect)
 
     centred = residuals - residuals.mean()
     innovations = found.process.whiten(centred, rows.sampling.positions)
@@ -91,40 +87,21 @@ def examine(rows: FittedRows, lags: int | None = None, model_df: int = 0) -> Fin
         found.tests[omission.argument] = omission.test
     return replace(
         found,
-        effective_size=n / (design_effect + by_date),
         omissions=tuple(omission for omission in omissions if omission.matters),
         influence=find_influence(rows),
     )
 
 
-def _levels(rows: FittedRows) -> dict[str, Ints]:
-    """Return the rows' groups and dates, numbered from 0, where rows share them."""
-    sampling = rows.sampling
-    labels = {
-        "groups": sampling.groups,
-        "dates": sampling.periods if sampling.shared_time else None,
-    }
-    numbered = {
-        name: np.unique(values, return_inverse=True)[1]
-        for name, values in labels.items()
-        if values is not None
-    }
-    return {name: x for name, x in numbered.items() if x.max() + 1 < len(x)}
-
-
 def _over_time(
     rows: FittedRows,
     found: Findings,
-    left: Floats,
     lags: int,
     model_df: int,
     design_effect: float,
 ) -> Findings:
-    """Add the findings on serial dependence; ``left`` is orthogonal to the basis."""
-    periods, applied, n = rows.sampling.positions, rows.process, len(left)
-    process = applied
-    if applied.is_white:
-        process = fit_arma(np.column_stack([rows.biasing_basis, left]), periods, None)
+    """Add the findings on serial dependence."""
+    periods, applied, n = rows.sampling.positions, rows.process, len(rows.residuals)
+    process = found.process
     series = applied.whiten(rows.residuals, periods)
     unit, basis = series / series.std(), rows.biasing_basis
     basis = applied.whiten(basis if basis.size else np.ones((n, 1)), periods)
@@ -140,9 +117,7 @@ def _over_time(
         ),
     }
     table = np.column_stack(serial.correlations(unit, periods, lags, design_effect))
-    found = Findings(
-        series, process, process.effective_size(n), tests, table, found.shared
-    )
+    found = replace(found, series=series, tests=tests, correlations=table)
     if not rows.sampling.is_series:
         return found
 
@@ -158,7 +133,7 @@ def _over_time(
     compares = rows.gls_columns is not None and not process.is_white
     return replace(
         found,
-        wandering=serial.wanders(process, tests["unit_root"], n),
+        wandering=serial.wanders(found.effective_size, tests["unit_root"], process, n),
         persistent=rejecting("covariates", own_past, 0.05),
         disagreeing=rejecting(
             "hausman", serial.hausman(rows, process) if compares else [], 0.01

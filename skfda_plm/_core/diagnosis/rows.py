@@ -9,6 +9,7 @@ from scipy import special
 
 from ..errors.arma import ArmaProcess
 from ..errors.arma_fit import AMPLE_ROWS
+from ..errors.working import WorkingModel
 from ..inference.hat import Hat
 from ..linalg import inverse_root
 from ..sampling import Sampling
@@ -58,6 +59,7 @@ class FittedRows:
     has_classes : whether the response is a class, whose mean fixes its variance.
     curves : each curve's columns, by name.
     process : the errors' model that GLS applied.
+    errors : the fit's whole model of them, if it has one.
     gls_columns : the covariates' positions among the regressors, if GLS is on offer.
     addable : the terms that the estimator could be given.
     """
@@ -74,6 +76,7 @@ class FittedRows:
     has_classes: bool = False
     curves: Mapping[str, Floats] = field(default_factory=dict)
     process: ArmaProcess = field(default_factory=ArmaProcess)
+    errors: WorkingModel | None = None
     gls_columns: Ints | None = None
     addable: Addable = field(default_factory=Addable)
 
@@ -103,7 +106,7 @@ class FittedRows:
     def biasing_basis(self) -> Floats:
         """The basis, or none of it where there are too many rows for it to matter."""
         n, k = self.basis.shape
-        return self.basis[:, : 0 if n > 10 * AMPLE_ROWS * k else k]
+        return self.basis[:, : 0 if n > AMPLE_ROWS * k else k]
 
 
 @dataclass(frozen=True)

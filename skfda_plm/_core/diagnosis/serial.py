@@ -97,12 +97,14 @@ def unit_root(residuals: Floats, basis: Floats, process: ArmaProcess) -> Test:
     return Test(float(statistic), 0, float(p_value))
 
 
-def wanders(process: ArmaProcess, unit_root_test: Test, n_rows: int) -> bool:
+def wanders(
+    effective_size: float, unit_root_test: Test, process: ArmaProcess, n_rows: int
+) -> bool:
     """Return whether a series this long gives no sign of returning to a mean."""
     roots = np.roots(np.append(1, -process.ar))
     # A trend under noise passes the test, with a root that the noise nearly cancels.
     at_unit_root = bool(np.any(np.abs(1 - roots) < 2 / n_rows))
-    is_persistent = process.effective_size(n_rows) < min(10, n_rows / 8)
+    is_persistent = effective_size < min(10, n_rows / 8)
     return is_persistent and (at_unit_root or unit_root_test.p_value > 0.05)
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from ..runtime import for_compiled
 from ..typing import Bools, Floats, Ints
 
+# The step of the delta method's finite differences.
+NUDGE = 1e-4
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArmaProcess:
@@ -57,11 +60,12 @@ class ArmaProcess:
         """Limit of n times the variance of the errors' mean, σ² (Σ c_j)²."""
         return self.sigma2 * float((1 + self.ma.sum()) / (1 - self.ar.sum())) ** 2
 
-    def effective_size(self, n_rows: int) -> float:
-        """Return how many independent rows would estimate a mean as well."""
-        if not self.sigma2:
-            return n_rows
-        return n_rows * self.variance / self.long_run_variance
+    def persistence(self, n_rows: int) -> Floats:
+        """Return how dependence inflates the variances of a mean and a mean square."""
+        correlations = self._autocovariance(n_rows)
+        correlations = correlations[1:] / correlations[0]
+        window = 1 - np.arange(1, len(correlations) + 1) / n_rows
+        return np.asarray(1 + 2 * np.array([correlations, correlations**2]) @ window)
 
     def weights(self, n_weights: int) -> Floats:
         """Return c_0, c_1, ... of the linear process V_t = Σ c_j e_(t-j)."""
@@ -71,9 +75,18 @@ class ArmaProcess:
         ma, ar = np.append(1, self.ma), np.append(1, -self.ar)
         return np.asarray(lfilter(ma, ar, impulse))
 
+    def autocovariance(self, n_lags: int) -> Floats:
+        """Return the errors' autocovariances, from lag 0."""
+        return self.sigma2 * self._autocovariance(n_lags)
+
     def with_angles(self, angles: Floats) -> Self:
         """Return the process of the same order with other parameters."""
         return type(self)(self.order, self.sigma2, angles)
+
+    def nudged(self, n_rows: int) -> list[Self]:
+        """Return it with each angle in turn moved by `NUDGE` of its standard error."""
+        steps = NUDGE / np.sqrt(n_rows) * np.eye(len(self.angles))
+        return [self.with_angles(self.angles + step) for step in steps]
 
     def innovations(self, values: Floats, periods: Ints) -> tuple[Floats, Floats]:
         """Return standardised prediction errors, and their scales.

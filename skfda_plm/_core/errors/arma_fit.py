@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import cos, log
-from operator import itemgetter
 
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
+from scipy.special import softmax
 
 from ..sampling import BREAK
 from ..typing import Floats, Ints
 from .arma import ArmaProcess, has_gaps
+from .effects import indicators
 
 MAX_ANGLE = float(np.arcsin(0.9999))
 # Largest variance of the autoregression, in innovation variances.
@@ -18,34 +19,74 @@ MAX_LOG_GAIN = float(np.log(1e10))
 STEP = 1e-6
 # Only an order far too high needs more, to crawl along a flat ridge.
 MAX_EVALUATIONS = 150
-# A little above AIC's 2, which finds dependence in 30% of independent series.
-SIEVE_PENALTY = 2.5
-# With this many rows a regressor, fitting hardly biases the residuals' correlations.
+# With this many rows a regressor, fitting hardly biases the residuals' correlations,
+# and the restricted likelihood would take longer than the fit (benchmarks.speed).
 AMPLE_ROWS = 250
-# So many directions of this autocorrelation leave a hole in the residuals' spectrum.
-SLOW_DIRECTIONS, SLOW_CORRELATION = 5, 0.95
-SIMPLE_ORDERS = {(0, 0), (1, 0), (0, 1), (1, 1)}
-FURTHER_ORDERS = {(0, 2), (0, 3), (2, 1), (1, 2), (2, 2)}
+# One step leaves a weekly cycle's errors too weak (benchmarks.coverage).
+EM_STEPS = 2
+SIMPLE_ORDERS = [(0, 1), (1, 0), (1, 1)]
+FURTHER_ORDERS = [(0, 2), (0, 3), (1, 2), (2, 1), (2, 2)]
 
 
 @dataclass(frozen=True)
 class _Likelihood:
-    """Restricted likelihood of the last column, given the others as regressors."""
+    """Restricted likelihood of the last column, given the others as regressors.
+
+    With ``has_levels``, each series has a constant of its own among the regressors.
+    """
 
     table: Floats
     periods: Ints
+    has_levels: bool = False
+
+    @cached_property
+    def series(self) -> Ints:
+        """The number of each row's series."""
+        return np.cumsum(np.diff(self.periods, prepend=self.periods[0]) >= BREAK)
+
+    @cached_property
+    def df(self) -> int:
+        """The rows less the regressors."""
+        n, k = self.table.shape
+        return int(n - k + 1 - (self.series[-1] + 1 if self.has_levels else 0))
 
     @cached_property
     def ceiling(self) -> float:
         """A deviance worse than that of independent errors."""
         return self.deviance(ArmaProcess())[0] + len(self.table)
 
+    def _levels(self, process: ArmaProcess, white: Floats) -> tuple[Floats, Floats]:
+        """Return each series' GLS mean of the columns, and its precision."""
+        ones = process.whiten(np.ones(len(white)), self.periods)
+        sizes = np.asarray(np.bincount(self.series, ones**2), np.float64)
+        return indicators(self.series, ones) @ white / sizes[:, None], sizes
+
     def whitened_gram(self, process: ArmaProcess) -> tuple[Floats, float]:
         """Return the whitened table's Gram matrix, and the log determinant of L."""
         white, scales = process.innovations(self.table, self.periods)
-        gram = white.T @ white
+        gram, logs = white.T @ white, np.log(scales).sum()
         gram.flat[:: len(gram) + 1] *= 1 + 1e-13  # Stays definite at a unit root.
-        return gram, np.log(scales).sum()
+        if self.has_levels:
+            levels, sizes = self._levels(process, white)
+            return gram - levels.T * sizes @ levels, logs + np.log(sizes).sum() / 2
+        return gram, logs
+
+    def completed(self, process: ArmaProcess) -> Floats:
+        """Return the residuals of GLS, then a root of what it leaves unknown of errors.
+
+        Summed over these columns, any product of two rows is its expectation for the
+        errors themselves, given the data: the E step of the EM algorithm.
+        """
+        if self.has_levels:
+            levels, sizes = self._levels(
+                process, process.whiten(self.table, self.periods)
+            )
+            unknown = np.sqrt(process.sigma2 / sizes)[self.series]
+            return np.column_stack([self.table - levels[self.series], unknown])
+        root = np.linalg.inv(np.linalg.cholesky(self.whitened_gram(process)[0])).T
+        root[:, :-1] *= np.sqrt(process.sigma2)
+        root[:, -1] /= root[-1, -1]
+        return np.asarray(self.table @ root[:, ::-1])
 
     def deviance(self, process: ArmaProcess) -> tuple[float, float]:
         """Return -2 log likelihood up to a constant, and the σ² that minimises it."""
@@ -53,16 +94,14 @@ class _Likelihood:
         log_gain = -2 * sum(log(cos(a)) for a in process.angles[: process.order[0]])
         if (excess := log_gain - MAX_LOG_GAIN) > 0:
             return self.ceiling + len(self.table) * excess, 1.0
-        n, k = self.table.shape
         with np.errstate(over="ignore", invalid="ignore"):
             gram, log_scales = self.whitened_gram(process)
         # Rounding can make the filter of a long autoregression diverge even so.
         if not (process.is_white or np.isfinite(gram).all()):
             return self.ceiling, 1.0
         logs = np.log(np.linalg.cholesky(gram).diagonal())
-        df = n - k + 1
-        deviance = 2 * (logs.sum() + (df - 1) * logs[-1] + log_scales)
-        return deviance, np.exp(2 * logs[-1]) / df
+        deviance = 2 * (logs.sum() + (self.df - 1) * logs[-1] + log_scales)
+        return deviance, np.exp(2 * logs[-1]) / self.df
 
     def maximise(self, start: ArmaProcess, tol: float) -> tuple[ArmaProcess, float]:
         """Return a maximum and its deviance; ``tol`` is in standard errors."""
@@ -109,63 +148,82 @@ def fit_arma(
     if _is_exact(basis, residuals):
         return ArmaProcess(sigma2=0.0)
     likelihood = _Likelihood(table, periods)
-    if order is None:
-        start = _choose_order(likelihood)
-    else:
-        start = _screen(residuals, periods, order)[0]
+    start = _screen(residuals, periods, order) if order else _choose_order(likelihood)
     return likelihood.maximise(start, 1e-4)[0]
 
 
-def fit_sieve(basis: Floats, residuals: Floats, periods: Ints) -> ArmaProcess:
-    """Approximate any linear process by an autoregression of order chosen by AIC."""
+def fit_sieve(
+    basis: Floats,
+    residuals: Floats,
+    periods: Ints,
+    *,
+    has_levels: bool = False,
+    penalty: float | None = None,
+    is_dependent: bool = False,
+) -> ArmaProcess:
+    """Approximate any linear process by an autoregression.
+
+    A trend, or a level for each series, takes the errors' slowest variation. A long
+    autoregression would copy that hole in the residuals, and conclude that the errors
+    have none. So EM steps fill it, from the AR(1) that the restricted likelihood finds.
+
+    Parameters
+    ----------
+    basis : (n, k) orthonormal, what was fitted to get the residuals.
+    has_levels : whether each series has a level of its own; the basis is then ignored.
+    penalty : of each coefficient; by default that of Hannan and Quinn (1979).
+    is_dependent : whether to keep an AR(1) that does not pay that penalty.
+    """
     n, k = basis.shape
     if _is_exact(basis, residuals):
         return ArmaProcess(sigma2=0.0)
-    penalty = SIEVE_PENALTY * _design_effect(residuals, periods)
-    is_restored = n <= AMPLE_ROWS * k and _removes_slow_variation(basis, periods)
-    series, first = residuals, None
-    if is_restored:
-        series, first = _restored(basis, residuals, periods)
-    start = best_autoregression(series, periods, n - k, penalty)
-    if first and start.order == first.order:
-        return first
-    if n > AMPLE_ROWS * k or (is_restored and start.order[0] > 1):
-        white = start.whiten(series, periods)
-        return replace(start, sigma2=float(white @ white) / (n - k * (not is_restored)))
-    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
-    return likelihood.maximise(start, 0.02)[0]
+    penalty = penalty or 2 * log(log(max(n, np.e**np.e)))
+    basis = basis[:, : 0 if has_levels or n > AMPLE_ROWS * k else k]
+    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods, has_levels)
+    white = ArmaProcess(sigma2=float(residuals @ residuals) / (n - k))
+    if likelihood.df < 2:
+        return white
+    # R's limit on the order, and Box and Jenkins' quarter of a series' length.
+    most = min(int(10 * np.log10(n)), likelihood.df // (likelihood.series[-1] + 1) // 4)
+    plain = likelihood.completed(white)[:, 0] if has_levels else residuals
+    first, deviance = likelihood.maximise(_start(plain, periods, (1, 0)), 0.02)
+    process = first
+    for _ in range(EM_STEPS if basis.size or has_levels else 1):
+        process = _burg(likelihood.completed(process), periods, most, penalty)
+        if process.order[0] <= 1:
+            is_dependent |= deviance + penalty < likelihood.deviance(white)[0]
+            return first if is_dependent else white
+        process = replace(process, sigma2=float(likelihood.deviance(process)[1]))
+    return process
 
 
-def angle_covariance_root(
-    process: ArmaProcess, residuals: Floats, periods: Ints
-) -> Floats:
-    """Return S, one direction a row, such that S'S is the angles' covariance."""
-    if process.is_white:
-        return np.zeros((0, 0))
-    white = process.whiten(residuals, periods)
-    moved = process.angles + STEP * np.eye(len(process.angles))
-    slopes = np.array(
-        [process.with_angles(a).whiten(residuals, periods) for a in moved]
+def matching_autoregression(autocovariance: Floats) -> ArmaProcess:
+    """Return the autoregression that has these first autocovariances (Yule-Walker)."""
+    from statsmodels.tsa.stattools import levinson_durbin
+
+    order = len(autocovariance) - 1
+    process = _autoregression(
+        levinson_durbin(autocovariance, order, isacov=True)[2][1:]
     )
-    slopes = (slopes - white) / STEP
-    information, axes = np.linalg.eigh(slopes @ slopes.T / (np.mean(white**2) or 1))
-    # An angle lies in a bounded range, however flat the likelihood is.
-    return np.asarray((axes / np.sqrt(np.maximum(information, 4))).T)
+    return replace(process, sigma2=autocovariance[0] / process.variance)
 
 
 def partial_autocorrelations(values: Floats, periods: Ints, n_lags: int) -> Floats:
-    """Return Burg's estimates, from the stretches of consecutive periods."""
+    """Return Burg's estimates, from the stretches of consecutive periods.
+
+    The products of values (n, k) are summed over the columns.
+    """
     from .autoregression import burg_step
 
-    forward, backward = values.copy(), values.copy()
-    gapped = has_gaps(periods)
-    partials, floor = np.zeros(n_lags), 1e-20 * float(values @ values)
+    forward = np.array(values.reshape(len(values), -1), order="C")
+    backward, gapped = forward.copy(), has_gaps(periods)
+    partials, floor = np.zeros(n_lags), 1e-20 * float(np.vdot(forward, forward))
     for lag in range(1, n_lags + 1):
         forward, backward = forward[1:], backward[:-1]
         if gapped:
-            whole = periods[lag:] - periods[:-lag] == lag
-            forward, backward = forward * whole, backward * whole
-        partials[lag - 1] = burg_step(forward, backward, floor)
+            broken = periods[lag:] - periods[:-lag] != lag
+            forward[broken] = backward[broken] = 0
+        partials[lag - 1] = burg_step(forward.ravel(), backward.ravel(), floor)
     return partials
 
 
@@ -173,34 +231,6 @@ def _is_exact(basis: Floats, residuals: Floats) -> bool:
     """Return whether the residuals are zero, or a rounding of the coefficients."""
     explained = residuals @ basis
     return bool(explained @ explained >= (1 - 1e-10) * (residuals @ residuals))
-
-
-def _removes_slow_variation(basis: Floats, periods: Ints) -> bool:
-    """Return whether many regressors hardly change from row to row, as a trend's do."""
-    if basis.shape[1] < SLOW_DIRECTIONS:
-        return False
-    steps = np.diff(basis, axis=0)[np.diff(periods) < BREAK]
-    slow = np.linalg.eigvalsh(steps.T @ steps) < 2 * (1 - SLOW_CORRELATION)
-    return bool(np.count_nonzero(slow) >= SLOW_DIRECTIONS)
-
-
-def _restored(
-    basis: Floats, residuals: Floats, periods: Ints
-) -> tuple[Floats, ArmaProcess]:
-    """Return the residuals with a draw of the errors' fitted part, and its process.
-
-    A trend, or a level for each series, takes the errors' slowest variation. A long
-    autoregression would copy that hole, and conclude that the errors have none. So it
-    is filled from an AR(1) process, which the restricted likelihood finds from the
-    rest: one step of stochastic EM.
-    """
-    likelihood = _Likelihood(np.column_stack([basis, residuals]), periods)
-    first = likelihood.maximise(_screen(residuals, periods, (1, 0))[0], 0.02)[0]
-    white = first.whiten(likelihood.table, periods)
-    shocks = np.random.default_rng(0).normal(0, first.sigma2**0.5, len(basis))
-    regressors, left = white[:, :-1], shocks - white[:, -1]
-    coef = np.linalg.solve(regressors.T @ regressors, left @ regressors)
-    return residuals + basis @ coef, first
 
 
 def _design_effect(residuals: Floats, periods: Ints) -> float:
@@ -220,33 +250,28 @@ def _design_effect(residuals: Floats, periods: Ints) -> float:
 
 
 def _autoregression(partials: Floats) -> ArmaProcess:
-    angles = np.arcsin(partials.clip(-0.999, 0.999))
+    angles = np.arcsin(partials.clip(-1, 1)).clip(-MAX_ANGLE, MAX_ANGLE)
     angles[-2 * np.cumsum(np.log(np.cos(angles))) > MAX_LOG_GAIN] = 0
     return ArmaProcess((len(partials), 0), 1.0, angles)
 
 
-def best_autoregression(
-    residuals: Floats, periods: Ints, df: int, penalty: float
-) -> ArmaProcess:
-    """Return Burg's autoregression of the order that minimises the criterion."""
-    # Where each series has its own level, its residuals sum to zero, and an order near
-    # its length would predict them exactly.
-    length = len(periods) // (len(periods) - len(_steps(periods)))
-    max_order = min(
-        df // 5, int(10 * np.log10(len(residuals))), 30, max(length // 4, 1)
-    )
-    partials = partial_autocorrelations(residuals, periods, max_order)
+def _burg(values: Floats, periods: Ints, max_order: int, penalty: float) -> ArmaProcess:
+    """Return Burg's autoregression, of the median order under the criterion's weights.
+
+    A lag enters gradually as the weight of the orders that hold it passes one half, so
+    that a few more rows cannot make the process jump.
+    """
+    partials = partial_autocorrelations(values, periods, max_order)
     lags = np.arange(1, max_order + 1)
     n_pairs = len(periods) - lags
     if has_gaps(periods):
         n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
     # An estimate from a handful of pairs can be near 1 by chance.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
-    order = np.argmax(np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty)))
-    if order > 1 or not _is_sparse(periods):
-        return _autoregression(partials[:order])
-    white, first = (_screen(residuals, periods, (p, 0)) for p in (0, 1))
-    return first[0] if first[1] + penalty < white[1] else white[0]
+    criterion = np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty))
+    beyond = 1 - np.cumsum(softmax(criterion / 2))[:-1]
+    shares = np.where(lags == 1, 1, 2 * beyond - 1)
+    return _autoregression((partials * shares)[beyond > 0.5])
 
 
 def _steps(periods: Ints) -> Ints:
@@ -261,10 +286,8 @@ def _is_sparse(periods: Ints) -> bool:
     return bool(2 * np.count_nonzero(steps == 1) <= len(steps) > 0)
 
 
-def _screen(
-    residuals: Floats, periods: Ints, order: tuple[int, int]
-) -> tuple[ArmaProcess, float]:
-    """Fit the order to one series, which is much cheaper than to a whole design."""
+def _start(residuals: Floats, periods: Ints, order: tuple[int, int]) -> ArmaProcess:
+    """Return a first guess, from which to maximise the likelihood."""
     p, q = order
     partials = partial_autocorrelations(residuals, periods, p)
     if p and _is_sparse(periods):
@@ -273,41 +296,36 @@ def _screen(
         partials[:] = 0
         step = np.median(_steps(periods))
         partials[0] = np.sign(neighbours) * abs(neighbours) ** (1 / step)
-    start = ArmaProcess(order, 1.0, np.r_[_autoregression(partials).angles, [0.0] * q])
-    return _Likelihood(residuals[:, None], periods).maximise(start, 0.05)
+    return ArmaProcess(order, 1.0, np.r_[_autoregression(partials).angles, [0.0] * q])
 
 
-def _parameter_count(process: ArmaProcess) -> float:
-    """Return the number of parameters, and more for what residuals suggest by chance.
-
-    A moving average near a unit root claims that some frequency has no noise, and GLS
-    would then stake everything on it.
-    """
-    near_unit_root = np.any(np.abs(np.sin(process.angles[process.order[0] :])) > 0.9)
-    return float(sum(process.order) + 0.5 * (not process.is_white) + near_unit_root)
+def _screen(residuals: Floats, periods: Ints, order: tuple[int, int]) -> ArmaProcess:
+    """Fit the order to one series, which is much cheaper than to a whole design."""
+    start = _start(residuals, periods, order)
+    return _Likelihood(residuals[:, None], periods).maximise(start, 0.05)[0]
 
 
 def _choose_order(likelihood: _Likelihood) -> ArmaProcess:
+    """Return the process whose restricted likelihood has the least BIC."""
     table, periods = likelihood.table, likelihood.periods
-    n, k = len(table), table.shape[1] - 1
-    sieve = fit_sieve(table[:, :-1], table[:, -1], periods)
-    if sieve.is_white:
-        return sieve
+    penalty = log(len(table)) * _design_effect(table[:, -1], periods)
+    best = fit_sieve(table[:, :-1], table[:, -1], periods, penalty=penalty)
+    if best.is_white:
+        return best
     # Residuals of a first GLS fit: least squares leaves its own error in them.
-    gram = likelihood.whitened_gram(sieve)[0]
-    residuals = table @ np.append(-np.linalg.solve(gram[:k, :k], gram[:k, k]), 1)
-    if n <= AMPLE_ROWS * k and _removes_slow_variation(table[:, :-1], periods):
-        residuals = _restored(table[:, :-1], table[:, -1], periods)[0]
-    penalty = np.log(n) * _design_effect(residuals, periods)
-    longest = best_autoregression(residuals, periods, n - k, penalty).order
+    residuals = likelihood.completed(best)[:, 0]
 
-    def best(orders: set[tuple[int, int]]) -> tuple[float, ArmaProcess]:
-        feasible = (order for order in sorted(orders) if 5 * sum(order) <= n - k)
-        fits = (_screen(residuals, periods, order) for order in feasible)
-        scored = ((loss + _parameter_count(fit) * penalty, fit) for fit, loss in fits)
-        return min(scored, key=itemgetter(0), default=(np.inf, sieve))
+    @cache
+    def bic(process: ArmaProcess) -> float:
+        # A moving average near a unit root claims that some frequency has no noise, and
+        # GLS would stake everything on it (benchmarks.coverage, 50 rows).
+        is_risky = np.any(np.abs(np.sin(process.angles[process.order[0] :])) > 0.9)
+        count = sum(process.order) + is_risky
+        return float(likelihood.deviance(process)[0] + count * penalty)
 
-    first = best({longest, *SIMPLE_ORDERS})
-    if first[1].order in ((0, 0), (1, 0)):
-        return first[1]
-    return min(first, best(FURTHER_ORDERS), key=itemgetter(0))[1]
+    for orders in (SIMPLE_ORDERS, FURTHER_ORDERS):
+        feasible = (order for order in orders if 4 * sum(order) <= likelihood.df)
+        best = min([best, *(_screen(residuals, periods, o) for o in feasible)], key=bic)
+        if best.order == (1, 0):
+            break
+    return best

@@ -19,12 +19,12 @@ def levinson(partials: Floats, size: int) -> tuple[Floats, Floats]:
     for lag in range(size):
         partial = partials[lag] if lag < len(partials) else 0.0
         next_value = partial * variance
-        for j in range(lag):
+        for j in range(min(lag, len(partials))):
             previous[j] = coef[j]
             next_value += coef[j] * autocovariance[lag - j]
         if lag + 1 < size:
             autocovariance[lag + 1] = next_value
-        for j in range(lag):
+        for j in range(lag if lag < len(partials) else 0):
             coef[j] -= partial * previous[lag - 1 - j]
         coef[lag] = partial
         variance *= 1 - partial * partial

@@ -1,90 +1,36 @@
-"""A cheap model of the errors' dependence, for any sampling.
+"""The model of the errors' dependence, for any sampling.
 
 It need not be right. It tells signal from dependent noise when smoothness is chosen,
-and steadies covariances that stay valid without it.
+steadies covariances that stay valid without it, and predicts the errors of new rows.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse, special
 
-from ..sampling import BREAK, Sampling
+from ..linalg import orthogonal_part, orthonormal
+from ..sampling import Sampling
 from ..typing import Floats, Ints
 from .arma import ArmaProcess
-from .arma_fit import best_autoregression, fit_sieve
+from .arma_fit import AMPLE_ROWS, fit_sieve
+from .effects import RandomEffect, Serial
+from .effects import indicators as indicators
 
-# A random effect enters the model when its F test rejects at this level.
-EFFECT_LEVEL = 0.1
-# Regressors that leave fewer degrees of freedom of an effect have taken it all.
-LEAST_SHOWN = 0.05
-# Fewer dates than this are too few to be treated as a time series.
-MIN_DATES = 20
-# Of the autoregression within groups: enough for a week of days.
-MAX_ORDER = 7
 STRETCH_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Serial:
-    """One autoregression, running independently within each series."""
-
-    process: ArmaProcess
-    positions: Ints
-
-    def whiten(self, values: Floats) -> Floats:
-        """Return L⁻¹ values."""
-        return self.process.whiten(values, self.positions)
-
-    def loadings(self, influence: Floats) -> Floats:
-        """Return L' influence."""
-        return self.process.loadings(influence, self.positions)
-
-
-@dataclass(frozen=True, eq=False)
-class RandomEffect:
-    """A part of the error that the rows of a group, or of a date, have in common.
+class WorkingModel:
+    """Errors of covariance ``sigma2`` LL', where L is the product of the parts.
 
     Attributes
     ----------
-    members : (n_levels, n) orthonormal rows, each along one level's effect.
-    scales : (n_levels,) the errors' standard deviation along those, over that across.
-    serial : the dependence between successive dates, or None.
+    sigma2 : the variance of the innovations.
+    serial : the process within each series.
+    offsets, shocks : what the rows of a group, and those of a date, have in common;
+        None where they share none, or the fit has a constant for each.
     """
-
-    members: sparse.csc_array
-    scales: Floats
-    serial: Serial | None = None
-
-    @property
-    def share(self) -> float:
-        """The effect's share of the long-run variance of a level's mean."""
-        process = self.serial.process if self.serial else ArmaProcess()
-        persistence = max(process.long_run_variance / process.variance, 1)
-        return float(1 - 1 / (np.mean(self.scales**2) * persistence))
-
-    def whiten(self, values: Floats) -> Floats:
-        """Return L⁻¹ values."""
-        sums = self.members @ values
-        white = (sums.T / self.scales).T
-        if self.serial:
-            white = self.serial.whiten(white) / np.sqrt(self.serial.process.sigma2)
-        return np.asarray(self.members.T @ (white - sums) + values)
-
-    def loadings(self, influence: Floats) -> Floats:
-        """Return L' influence."""
-        sums = self.members @ influence
-        loadings = (sums.T * self.scales).T
-        if self.serial:
-            loadings *= np.sqrt(self.serial.process.sigma2)
-            loadings = self.serial.loadings(loadings)
-        return np.asarray(self.members.T @ (loadings - sums) + influence)
-
-
-@dataclass(frozen=True, eq=False)
-class WorkingModel:
-    """Errors of covariance ``sigma2`` LL', where L is the product of the parts."""
 
     sigma2: float = 1.0
     serial: Serial | None = None
@@ -94,12 +40,21 @@ class WorkingModel:
     @property
     def parts(self) -> list[Serial | RandomEffect]:
         """The factors of L."""
-        return [part for part in (self.serial, self.offsets, self.shocks) if part]
+        effects = (
+            e for e in (self.offsets, self.shocks) if e and (e.ratio or e.serial)
+        )
+        return [*filter(None, [self.serial]), *effects]
 
     @property
     def is_white(self) -> bool:
         """Whether the errors are independent."""
         return not self.parts
+
+    @property
+    def process(self) -> ArmaProcess:
+        """The process within each series; it may be white."""
+        process = self.serial.process if self.serial else ArmaProcess()
+        return replace(process, sigma2=self.sigma2)
 
     def whiten(self, values: Floats) -> Floats:
         """Return L⁻¹ values, for values of shape (n,) or (n, k)."""
@@ -119,34 +74,90 @@ class WorkingModel:
         A long autoregression is taken in independent stretches, which spares a copy of
         the table.
         """
-        serial = self.serial
-        if not serial or self.offsets or self.shocks:
-            parts: Iterable[Floats] = [self.loadings(table)]
-        else:
+        if self.serial and len(self.parts) == 1:
             count = -(-len(table) // STRETCH_ROWS)
-            stretches = (np.array_split(a, count) for a in (table, serial.positions))
-            parts = map(serial.process.loadings, *stretches)
+            pairs = (np.array_split(a, count) for a in (table, self.serial.positions))
+            parts: Iterable[Floats] = map(self.process.loadings, *pairs)
+        else:
+            parts = [self.loadings(table)]
         return np.asarray(self.sigma2 * sum(part.T @ part for part in parts))
+
+    @property
+    def variances(self) -> Floats:
+        """An error's variance by source: its own, its group's and its date's."""
+        own = self.process.variance
+        of_group = self.sigma2 * self.offsets.ratio if self.offsets else 0
+        # The process within series carries each shock on.
+        return np.array([own, of_group, own * self.shocks.ratio if self.shocks else 0])
+
+    def effective_sizes(self, sampling: Sampling) -> tuple[float, float]:
+        """Return how many independent rows estimate a mean, and a variance, as well."""
+        n, counts = sampling.n_rows, np.ones((3, 2))
+        n_series = 1 if sampling.groups is None else sampling.groups[-1] + 1
+        persistence = self.process.persistence(max(n // n_series, 1))
+        counts[0] = n / persistence
+        for count, effect in zip(counts[1:], (self.offsets, self.shocks), strict=True):
+            if effect:  # Kish's number of equally large levels.
+                count[:] = effect.sizes.sum() ** 2 / (effect.sizes @ effect.sizes)
+            if effect and effect.serial:
+                count /= effect.serial.process.persistence(len(effect.sizes))
+        counts[2] = np.maximum(counts[2] / persistence, 1)
+        shares = self.variances / self.variances.sum() if self.sigma2 else np.eye(3)[0]
+        noise = shares**2 @ (1 / counts[:, 1]) + (1 - shares @ shares) / counts[0, 1]
+        return float(1 / np.sum(shares / counts[:, 0])), float(1 / noise)
 
 
 def fit_working_model(
-    basis: Floats, residuals: Floats, sampling: Sampling
+    basis: Floats, residuals: Floats, sampling: Sampling, slopes: Floats | None = None
 ) -> WorkingModel:
-    """Fit the parts that the sampling allows and the residuals show.
+    """Fit the parts that the sampling allows.
 
     One series gets an autoregression. Groups get an offset each and, if they are
     dated, an autoregression within them; rows of one date get a shared shock.
-    ``basis`` (n, k), orthonormal, is what was fitted to get the residuals.
+
+    Parameters
+    ----------
+    basis : (n, k) orthonormal, what was fitted to get the residuals.
+    slopes : (n,) how the errors move with the linear predictor, if not by 1.
     """
     if sampling.is_series:
         process = fit_sieve(basis, residuals, sampling.positions)
         return WorkingModel(process.sigma2, _serial(process, sampling.positions))
-    model = WorkingModel()
-    if residuals.any():
-        model = _fit_parts(basis, residuals, sampling)
-    white = model.whiten(residuals)
-    df = max(len(basis) - basis.shape[1], 1)
-    return replace(model, sigma2=float(white @ white) / df)
+    # Where periods only count the rows, nothing may depend on their order.
+    if sampling.periods is None or not sampling.shared_time:
+        return fit_within(basis, residuals, unordered(sampling), slopes)
+
+    # Each part is estimated with the others taken out.
+    dates, labels = np.unique(sampling.periods, return_inverse=True)
+    by_date = RandomEffect.of(labels, slopes)
+    rough = by_date.fitted(*_refitted(WorkingModel(), basis, residuals))
+    model = fit_within(basis, residuals, sampling, slopes, rough)
+    fit = _refitted(model, basis, residuals)
+    if shocks := by_date.fitted(*fit):
+        shocks = replace(shocks, serial=_fit_date_process(shocks, dates, *fit))
+    return _scaled(replace(model, shocks=shocks), basis, residuals)
+
+
+def fit_within(
+    basis: Floats,
+    residuals: Floats,
+    sampling: Sampling,
+    slopes: Floats | None = None,
+    shocks: RandomEffect | None = None,
+) -> WorkingModel:
+    """Fit the groups' offsets and a process within them, apart from known shocks."""
+    model = WorkingModel(shocks=shocks)
+    if sampling.groups is not None:
+        pattern = np.ones(len(basis)) if slopes is None else slopes
+        if sampling.periods is not None and not sampling.has_ties:
+            own, positions = model.whiten(residuals), sampling.positions
+            process = fit_sieve(basis, own, positions, has_levels=True)
+            model = replace(model, serial=_serial(process, positions))
+            pattern = process.whiten(pattern, positions)
+        by_group = RandomEffect.of(sampling.groups, pattern)
+        offsets = by_group.fitted(*_refitted(model, basis, residuals))
+        model = replace(model, offsets=offsets)
+    return replace(_scaled(model, basis, residuals), shocks=None)
 
 
 def unordered(sampling: Sampling) -> Sampling:
@@ -154,92 +165,36 @@ def unordered(sampling: Sampling) -> Sampling:
     return replace(sampling, periods=None, shared_time=False)
 
 
-def indicators(labels: Ints, values: Floats) -> sparse.csc_array:
-    """Return the (n_levels, n) matrix that sums rows, times ``values``, by label."""
-    return sparse.csc_array((values, labels, np.arange(len(labels) + 1)))
-
-
-def _fit_parts(basis: Floats, residuals: Floats, sampling: Sampling) -> WorkingModel:
-    groups, ones = sampling.groups, np.ones(len(basis))
-
-    def offsets(values: Floats, pattern: Floats = ones) -> RandomEffect | None:
-        return None if groups is None else _fit_effect(groups, pattern, basis, values)
-
-    # Where periods only count the rows, nothing may depend on their order.
-    if sampling.periods is None or not sampling.shared_time:
-        return WorkingModel(offsets=offsets(residuals))
-
-    dates, labels = np.unique(sampling.periods, return_inverse=True)
-    model = WorkingModel()
-    if groups is not None:
-        # Each part is estimated with the others roughly taken out.
-        rough = WorkingModel(shocks=_fit_effect(labels, ones, basis, residuals))
-        own = rough.whiten(residuals)
-        model = WorkingModel(offsets=offsets(own))
-        if not sampling.has_ties:
-            visits = np.arange(len(groups)) + 2 * BREAK * groups
-            length = min(len(groups) // (groups[-1] + 1), 5 * MAX_ORDER)
-            penalty = np.log(len(groups))
-            process = best_autoregression(model.whiten(own), visits, length, penalty)
-            if serial := _serial(process, visits):
-                filtered = offsets(serial.whiten(own), serial.whiten(ones))
-                model = WorkingModel(serial=serial, offsets=filtered)
-    shocks = _fit_effect(labels, ones, basis, model.whiten(residuals), dates)
-    return replace(model, shocks=shocks)
-
-
 def _serial(process: ArmaProcess, positions: Ints) -> Serial | None:
     return None if process.is_white else Serial(process, positions)
 
 
-def analyse_variance(
-    labels: Ints, pattern: Floats, basis: Floats, residuals: Floats
-) -> tuple[float, float, float]:
-    """Return an effect's variance over that of the rest, and F with its p-value.
-
-    The effect adds ``pattern`` times one draw for each label. All three are NaN where
-    the regressors leave nothing of it.
-    """
-    members, sizes = level_members(labels, pattern)
-    sums, fitted = members @ residuals, members @ basis
-    shown = 1 - np.einsum("ij,ij->i", fitted, fitted)
-    df_between = shown.sum()
-    df_within = max(len(basis) - basis.shape[1] - df_between, 0)
-    total, between = residuals @ residuals, sums @ sums
-    if df_between < LEAST_SHOWN or not total:
-        return np.nan, np.nan, np.nan
-    # One pseudo-observation keeps the ratio finite where levels have a row or two.
-    within = (max(total - between, 0) + total / len(basis)) / (df_within + 1)
-    f = between / df_between / within
-    ratio = (f - 1) * df_between / (sizes @ shown)
-    # Satterthwaite's, as regressors may take only part of a contrast of the levels.
-    squares = 2 * df_between - len(sizes) + np.sum((fitted.T @ fitted) ** 2)
-    p_value = special.fdtrc(df_between**2 / squares, df_within + 1, f)
-    return float(ratio), float(f), float(p_value)
+def _refitted(
+    model: WorkingModel, basis: Floats, residuals: Floats
+) -> tuple[Floats, Floats]:
+    """Return the basis and the residuals of GLS, on the whitened rows."""
+    basis = orthonormal(model.whiten(basis)) if model.parts else basis
+    return basis, orthogonal_part(model.whiten(residuals), basis)
 
 
-def level_members(labels: Ints, pattern: Floats) -> tuple[sparse.csc_array, Floats]:
-    """Return `RandomEffect.members`, and each level's sum of the squared pattern."""
-    sizes = np.asarray(np.bincount(labels, pattern**2), np.float64)
-    return indicators(labels, pattern / np.sqrt(sizes[labels])), sizes
-
-
-def _fit_effect(
-    labels: Ints,
-    pattern: Floats,
-    basis: Floats,
-    residuals: Floats,
-    dates: Ints | None = None,
-) -> RandomEffect | None:
-    """Fit an effect; with ``dates`` for its levels, it may follow an autoregression."""
-    ratio, _, p_value = analyse_variance(labels, pattern, basis, residuals)
-    if np.isnan(ratio):
+def _fit_date_process(
+    shocks: RandomEffect, dates: Ints, basis: Floats, residuals: Floats
+) -> Serial | None:
+    """Fit an autoregression to the dates' means, in units of their mean square."""
+    sums, fitted = shocks.members @ residuals / shocks.scales, shocks.members @ basis
+    overlaps, axes = np.linalg.eigh(fitted.T @ fitted)
+    shared = orthonormal(fitted @ axes[:, overlaps > 0.5])
+    # A few dates cannot show that shocks do not persist.
+    left, has_shocks = orthogonal_part(sums, shared), bool(shocks.ratio)
+    process = fit_sieve(shared, left, dates, is_dependent=has_shocks)
+    if process.is_white:
         return None
-    ratio = max(ratio, 0) * (p_value < EFFECT_LEVEL)
-    members, sizes = level_members(labels, pattern)
-    scales, serial = np.sqrt(1 + ratio * sizes), None
-    if dates is not None and len(dates) >= MIN_DATES:
-        means, penalty = members @ residuals / scales, np.log(len(dates))
-        process = best_autoregression(means, dates, len(dates) // 2, penalty)
-        serial = _serial(replace(process, sigma2=1 / process.variance), dates)
-    return RandomEffect(members, scales, serial) if ratio or serial else None
+    mean_square = sums @ sums / shocks.df(basis)
+    return Serial(replace(process, sigma2=process.sigma2 / mean_square), dates)
+
+
+def _scaled(model: WorkingModel, basis: Floats, residuals: Floats) -> WorkingModel:
+    """Return the model with the variance of its innovations."""
+    n, k = basis.shape
+    white = _refitted(model, basis[:, : 0 if n > AMPLE_ROWS * k else k], residuals)[1]
+    return replace(model, sigma2=float(white @ white) / max(n - k, 1))

@@ -1,10 +1,12 @@
 """The sandwich for independent clusters, with Bell and McCaffrey's correction."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ..errors.working import WorkingModel, indicators
+from ..errors.effects import indicators
+from ..errors.working import WorkingModel
 from ..linalg import quadratic_forms, ratio, sums_of_squares
 from ..typing import Floats, Ints
 from .covariance import Covariance, unit_contrasts
@@ -16,28 +18,34 @@ SLIGHT_LEVERAGE = 2e-3
 CONTRASTS_AT_ONCE = 32
 
 
-def cluster_covariance(
-    influence: Floats,
-    residuals: Floats,
-    labels: Ints,
-    hat_root: Floats,
-    contrasts: Floats,
-    model: WorkingModel,
-) -> Covariance:
+class Scores(NamedTuple):
+    """An estimator whose error is A'V, and what is known of V.
+
+    Attributes
+    ----------
+    influence, residuals : (n, k) A, and (n,).
+    root : (n, j) R, where the residuals of white noise have covariance I - RR'.
+    contrasts : (m, k) the combinations to report on.
+    model : the errors' dependence, for the degrees of freedom.
+    drift : (k,) what the scores sum to after a correction for measurement error; or 0.
+    """
+
+    influence: Floats
+    residuals: Floats
+    root: Floats
+    contrasts: Floats
+    model: WorkingModel
+    drift: Floats
+
+
+def cluster_covariance(scores: Scores, labels: Ints) -> Covariance:
     """Estimate Cov(A'V) by CR2, which for clusters of one row is HC2.
 
     Each cluster's residuals are multiplied by (I - H_gg)^(-1/2), which makes the
     sandwich unbiased for white noise (Bell and McCaffrey, 2002). Where they show
-    nothing, as for a dummy that marks one cluster, ``model`` supplies the variance.
-
-    Parameters
-    ----------
-    influence, residuals : (n, k) A, and (n,).
-    labels : (n,) each row's cluster, numbered from 0.
-    hat_root : (n, j) R, where the residuals of white noise have covariance I - RR'.
-    contrasts : (m, k) the combinations to report on.
-    model : the errors' dependence within clusters, for the degrees of freedom.
+    nothing, as for a dummy that marks one cluster, the model supplies the variance.
     """
+    influence, residuals, hat_root, contrasts, model, drift = scores
     (n, k), adjusted, seen = influence.shape, residuals.copy(), influence
     lost, unseen = np.zeros((2, k, k))
     for rows, axes, leverage in _leverages(hat_root, labels):
@@ -60,7 +68,10 @@ def cluster_covariance(
     def of_contrasts(columns: Floats) -> Floats:
         return np.asarray(contrasts @ (columns.T @ columns) @ contrasts.T)
 
-    matrix = of_contrasts(indicators(labels, adjusted) @ influence)
+    sums = indicators(labels, adjusted) @ influence
+    if drift.any():
+        sums -= np.outer(np.bincount(labels) / n, drift)
+    matrix = of_contrasts(sums)
     loadings, by_cluster = model.loadings(seen), indicators(labels, np.ones(n))
     units = unit_contrasts(loadings.T @ loadings, contrasts)
     some_units = np.array_split(units, len(contrasts) // CONTRASTS_AT_ONCE + 1, axis=1)

@@ -17,14 +17,11 @@ class Covariance:
     matrix : (m, m) the estimate.
     working : (m, m) a steadier estimate that assumes more; joint tests invert it.
     df : (m,) degrees of freedom of each variance.
-    margin : (m,) or one factor by which ``matrix`` exceeds an unbiased estimate to
-        protect single coefficients, and which joint tests do not need.
     """
 
     matrix: Floats
     working: Floats
     df: Floats
-    margin: Floats | float = 1.0
 
     @classmethod
     def plain(cls, matrix: Floats, df: float) -> "Covariance":
@@ -34,9 +31,7 @@ class Covariance:
     def of(self, positions: Ints) -> "Covariance":
         """Return the covariance of some of the coefficients."""
         pairs = np.ix_(positions, positions)
-        matrix, working = self.matrix[pairs], self.working[pairs]
-        margin = np.broadcast_to(self.margin, self.df.shape)[positions]
-        return Covariance(matrix, working, self.df[positions], margin)
+        return Covariance(self.matrix[pairs], self.working[pairs], self.df[positions])
 
     def mean_df(self, parts: Floats) -> float:
         """Return the harmonic mean of `df`, weighted by parts (m,) of a variance."""
@@ -47,8 +42,7 @@ class Covariance:
         matrix = self.matrix + other.matrix
         share = ratio(other.matrix.diagonal(), matrix.diagonal())
         df = 1 / ((1 - share) ** 2 / self.df + share**2 / other.df)
-        margin = self.margin + (other.margin - self.margin) * share
-        return Covariance(matrix, self.working + other.working, df, margin)
+        return Covariance(matrix, self.working + other.working, df)
 
 
 def unit_contrasts(loadings_gram: Floats, contrasts: Floats) -> Floats:

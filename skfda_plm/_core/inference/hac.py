@@ -1,13 +1,11 @@
-"""Newey and West's window, and the textbook sandwiches that use it."""
+"""The textbook sandwiches, for comparison with other software."""
 
-from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import numpy as np
 
-from ..errors.working import indicators
-from ..linalg import cached_rows, inverse_root
-from ..runtime import for_compiled
+from ..errors.effects import indicators
+from ..linalg import inverse_root
 from ..sampling import Sampling
 from ..typing import Floats, Ints
 from .covariance import Covariance
@@ -16,24 +14,6 @@ from .covariance import Covariance
 def newey_west_lags(n: int) -> int:
     """Return the customary lag of Newey and West (1994), for n periods."""
     return int(4 * (n / 100) ** (2 / 9))
-
-
-def newey_west(
-    influence: Floats, residuals: Floats, periods: Ints, lags: int
-) -> Floats:
-    """Return the Bartlett-weighted sum of the scores' autocovariances.
-
-    ``periods`` must not decrease. Rows that share one are summed.
-    """
-    # The scores of a fit corrected for measurement error do not sum to zero.
-    mean = residuals @ influence / len(influence)
-    parts = moving_sums(
-        lambda rows: influence[rows] * residuals[rows, None] - mean,
-        len(mean),
-        periods,
-        lags + 1,
-    )
-    return np.asarray(sum(sums.T @ sums for sums in parts) / (lags + 1))
 
 
 def hac_covariance(
@@ -49,40 +29,34 @@ def hac_covariance(
     dates, Arellano's for undated groups, Cameron, Gelbach and Miller's for crossed ones
     and White's for unordered rows. ``df`` is the residuals' degrees of freedom.
     """
+    scores = influence @ contrasts.T * residuals[:, None]
+    # The scores of a fit corrected for measurement error do not sum to zero.
+    scores -= scores.mean(axis=0)
+    groups, periods = sampling.groups, sampling.periods
     if sampling.crossed:
-        scores = influence @ contrasts.T * residuals[:, None]
-        matrix = _multiway(scores - scores.mean(axis=0), sampling.crossed)
-        return Covariance.plain(matrix, min(df, *map(np.max, sampling.crossed)))
-    labels, lags = sampling.groups, 0
-    if sampling.periods is not None and (sampling.shared_time or labels is None):
-        labels = sampling.periods
-    if labels is None:
-        labels = np.arange(len(influence))
-    levels, codes = np.unique(labels, return_inverse=True)
-    if labels is sampling.periods:
-        lags = newey_west_lags(len(levels))
-    if len(levels) < len(influence):
-        influence = indicators(codes, residuals) @ influence
-        residuals = np.ones(len(levels))
-    matrix = contrasts @ newey_west(influence, residuals, levels, lags) @ contrasts.T
-    return Covariance.plain(matrix, min(df, max(len(levels) - 1, 1)))
+        matrix = _multiway(scores, sampling.crossed)
+        count = min(labels.max() + 1 for labels in sampling.crossed)
+    elif periods is not None and (sampling.shared_time or groups is None):
+        count = len(np.unique(periods))
+        matrix = newey_west(scores, periods, newey_west_lags(count))
+    else:
+        sums = scores if groups is None else _sums(scores, groups)
+        matrix, count = sums.T @ sums, len(sums)
+    return Covariance.plain(matrix, min(df, max(count - 1, 1)))
 
 
-def moving_sums(
-    values_at: Callable[[slice], Floats], n_columns: int, periods: Ints, width: int
-) -> Iterator[Floats]:
-    """Yield `windows.window_sums` in parts, of values that are made as needed."""
-    from .windows import window_sums
+def newey_west(scores: Floats, periods: Ints, lags: int) -> Floats:
+    """Return the Bartlett-weighted sum of the autocovariances of each date's scores.
 
-    periods = for_compiled(periods, np.int64)
-    edges = np.sort(np.append(periods, periods + width), kind="stable")
-    edges = edges[np.append(True, edges[1:] != edges[:-1])]
-    for part in cached_rows(len(edges) - 1, n_columns):
-        own = edges[part.start : part.stop + 1]
-        rows = slice(*periods.searchsorted([own[0] - width + 1, own[-1]]))
-        yield window_sums(
-            for_compiled(values_at(rows), float), periods[rows], own, width
-        )
+    That is the mean outer product of their sums over all windows of lags + 1 periods.
+    """
+    dates, labels = np.unique(periods, return_inverse=True)
+    totals = _sums(scores, labels + 1).cumsum(axis=0)
+    # Windows change only where a date enters or leaves, so gaps cost nothing.
+    ends = np.union1d(dates, dates + lags + 1)
+    last, first = (dates.searchsorted(ends[:-1] - j, "right") for j in (0, lags + 1))
+    sums = (totals[last] - totals[first]) * np.sqrt(np.diff(ends))[:, None]
+    return np.asarray(sums.T @ sums / (lags + 1))
 
 
 def _multiway(scores: Floats, factors: tuple[Ints, ...]) -> Floats:

@@ -1,31 +1,30 @@
-"""The default covariance: the sandwich that suits how the rows were sampled."""
+"""The default covariance: a sandwich over the clusters that suit the sampling."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from ..errors.arma import ArmaProcess
-from ..errors.working import (
-    LEAST_SHOWN,
-    MIN_DATES,
-    RandomEffect,
-    WorkingModel,
-    fit_working_model,
-    level_members,
-)
-from ..linalg import orthogonal_part, quadratic_forms, ratio, sums_of_squares
+from ..errors.arma import NUDGE, ArmaProcess
+from ..errors.effects import RandomEffect, Serial
+from ..errors.working import WorkingModel, fit_working_model
+from ..linalg import ratio, sums_of_squares
 from ..sampling import Sampling
 from ..typing import Floats, Ints
-from .clusters import cluster_covariance
+from .clusters import Scores, cluster_covariance
 from .covariance import Covariance
 from .hat import Hat
-from .series import series_covariance
 
-# With fewer groups than this, a long panel's evidence comes from its dates.
-MIN_GROUPS = 8
-# The level at which the sandwich over dates must exceed that over groups to count.
+# The variation from fitting a process is measured on so many rows; it falls as 1/n.
+VARIATION_ROWS = 2000
+# Trades the coverage under regional shocks for width without (benchmarks.panels).
 EXCESS_LEVEL = 0.1
+# Up to this multiple of its expectation, the squared distance between least squares
+# and GLS is put down to chance (benchmarks.coverage, and the electricity example).
+CHANCE_FACTOR = 2
+# A variance that is r times the model's may rest on an r-th of the stretches. It loses
+# degrees of freedom up to this factor (benchmarks.coverage, heteroscedastic errors).
+MAX_EXCESS = 3
 
 
 def robust_covariance(
@@ -40,8 +39,7 @@ def robust_covariance(
 
     Parameters
     ----------
-    influence : (n, k) A, in coordinates that are not badly collinear. It is quickest to
-        pass ``hat.basis`` itself, and the rest of the estimator in ``contrasts``.
+    influence : (n, k) A, in coordinates that are not badly collinear.
     residuals : (n,) of the sorted rows.
     sampling : their groups and periods.
     hat : the fit that left the residuals. If its basis has no columns, what the fit has
@@ -53,151 +51,135 @@ def robust_covariance(
     if groups is not None and not groups.any():
         groups, sampling = None, replace(sampling, groups=None)
     model = model or fit_working_model(hat.leading(), residuals, sampling)
+    drift = residuals @ influence * (not len(hat.shares) or hat.shares.max() > 1)
+    scores = Scores(influence, residuals, hat.root(), contrasts, model, drift)
+
+    if periods is None or not sampling.shared_time:
+        units = np.arange(len(influence)) if groups is None else groups
+        covariance = cluster_covariance(scores, units)
+    else:
+        covariance = by_dates = _over_dates(scores, periods)
+        # A few long series hold their evidence in their dates (benchmarks.panels).
+        if groups is not None and (groups[-1] + 1) ** 3 > len(np.unique(periods)):
+            covariance = _over_groups(scores, groups)
+            # Shocks that only some series share show over dates alone, by an F test.
+            variances = covariance.matrix.diagonal()
+            critical = special.fdtri(by_dates.df, covariance.df, 1 - EXCESS_LEVEL)
+            is_clear = by_dates.matrix.diagonal() > critical * variances
+            bound = np.where(is_clear, variances, np.inf)
+            covariance = _raised(covariance, by_dates, bound)
+
     if sampling.crossed and groups is not None:
-        cells = replace(sampling, crossed=())
-        base = robust_covariance(influence, residuals, cells, hat, contrasts, model)
-        white = WorkingModel(model.sigma2)
-        of_cells, *of_factors = (
-            cluster_covariance(
-                influence, residuals, labels, hat.root(), contrasts, white
-            )
-            for labels in (groups, *sampling.crossed)
-        )
-        return _multiway(base, of_cells, of_factors)
-    if sampling.is_series:
-        process = model.serial.process if model.serial else None
-        process = process or ArmaProcess(sigma2=model.sigma2)
-        return series_covariance(
-            influence, residuals, sampling.positions, hat, contrasts, process
-        )
-
-    dated = periods is not None and sampling.shared_time
-    dates = np.unique(periods) if periods is not None and dated else np.arange(0)
-    units = np.arange(len(influence)) if groups is None else groups
-    fit = influence, residuals, hat, contrasts, model
-    if periods is None or len(dates) < MIN_DATES:
-        return _over_groups(*fit, units, dates)
-    over_dates = _over_dates(*fit, np.searchsorted(dates, periods))
-    if groups is None:
-        return over_dates
-    if groups.max() + 1 < MIN_GROUPS:
-        most = _df_between(influence, hat, contrasts, groups)
-        return replace(over_dates, df=np.minimum(over_dates.df, most))
-    return _with_excess(_over_groups(*fit, units, dates), over_dates)
+        # For two factors this is V₁ + V₂ - V₁₂ (Cameron, Gelbach and Miller, 2011),
+        # except that a factor never lowers a variance.
+        plain = scores._replace(model=WorkingModel(model.sigma2))
+        bound = cluster_covariance(plain, groups).matrix.diagonal()
+        for labels in sampling.crossed:
+            covariance = _raised(covariance, cluster_covariance(plain, labels), bound)
+    return covariance
 
 
-def _over_groups(
-    influence: Floats,
-    residuals: Floats,
-    hat: Hat,
-    contrasts: Floats,
-    model: WorkingModel,
-    groups: Ints,
-    dates: Ints,
-) -> Covariance:
-    """Cluster by group, and add the shocks that groups share as one series."""
-    shocks, within = model.shocks, replace(model, shocks=None)
-    root = hat.root()
-    if not shocks:
-        return cluster_covariance(influence, residuals, groups, root, contrasts, within)
-    level = model.offsets.whiten(residuals) if model.offsets else residuals
-    means = shocks.members @ level
-    own = residuals - (1 - np.sqrt(1 - shocks.share)) * (shocks.members.T @ means)
-    basis, between, folded = _between(shocks, influence, hat, contrasts)
-    of_groups = cluster_covariance(influence, own, groups, root, contrasts, within)
-    return of_groups + series_covariance(basis, means, dates, between, folded)
+def _over_groups(scores: Scores, groups: Ints) -> Covariance:
+    """Cluster by group, and let the model add the shocks that groups share."""
+    model, residuals = scores.model, scores.residuals
+    if shocks := model.shocks:
+        means = shocks.members @ WorkingModel(offsets=model.offsets).whiten(residuals)
+        residuals = residuals - (1 - np.sqrt(1 - shocks.share)) * means @ shocks.members
+    within = scores._replace(residuals=residuals, model=replace(model, shocks=None))
+    return _with_effect(cluster_covariance(within, groups), scores, shocks)
 
 
-def _over_dates(
-    influence: Floats,
-    residuals: Floats,
-    hat: Hat,
-    contrasts: Floats,
-    model: WorkingModel,
-    dates: Ints,
-) -> Covariance:
-    """Cluster the whitened rows by stretches of dates, and add the groups' offsets."""
-    offsets, serial = model.offsets, replace(model, offsets=None)
-    n_dates = dates.max() + 1
-    # As many degrees of freedom as Lazarus, Lewis, Stock and Watson (2018) advise.
-    stretches = dates * max(round(0.4 * n_dates ** (2 / 3)), MIN_GROUPS) // n_dates
-    root = hat.root()
-    white = serial.whiten(root)
-    gram = white.T @ white + np.eye(root.shape[1]) - root.T @ root
-    inverse = np.linalg.inv(np.linalg.cholesky(gram)).T
+def _over_dates(scores: Scores, periods: Ints) -> Covariance:
+    """Cluster the whitened rows by stretches of dates, and add the groups' offsets.
+
+    The model writes V = Le, so A'V is (L'A)'e, a sum of nearly uncorrelated terms
+    (Andrews and Monahan, 1992). Stretches of T^(1/4) dates hold what it missed.
+    """
+    influence, _, _, contrasts, model, drift = scores
+    dates, labels = np.unique(periods, return_inverse=True)
+    stretches = labels * int(np.ceil(len(dates) ** (3 / 4))) // len(dates)
+    loadings, white = replace(model, offsets=None).loadings(influence), _of_gls(scores)
+    terms = Scores(loadings, *white, contrasts, WorkingModel(model.sigma2), drift)
+    found = cluster_covariance(terms, stretches)
+    excess = ratio(found.matrix.diagonal(), found.working.diagonal())
+    serial, columns = model.serial, influence[:VARIATION_ROWS]
+    if shocks := model.shocks:
+        serial, columns = shocks.serial, shocks.members @ influence
+    # The sandwich makes up for some of the model's error, so the two do not add.
+    of_process = _variation(serial, columns @ contrasts.T, len(dates))
+    variation = np.maximum(2 * excess.clip(1, MAX_EXCESS) / found.df, of_process)
+    found = replace(found, df=np.maximum(2 / variation, 1))
+    return _with_effect(found, scores, model.offsets)
+
+
+def _of_gls(scores: Scores) -> tuple[Floats, Floats]:
+    """Return the whitened residuals of GLS, and their `Scores.root`.
+
+    CR2 is exact for those. Whitening would blow up the error of least squares.
+    """
+    _, residuals, root, _, model, _ = scores
+    if model.is_white:
+        return residuals, root
+    white, innovations = model.whiten(root), model.whiten(residuals)
+    gram = white.T @ white
+    # In these coordinates, the penalty is I - R'R.
+    factor = np.linalg.cholesky(gram + np.eye(len(gram)) - root.T @ root)
+    inverse = np.linalg.inv(factor).T
+    step = (innovations @ white - residuals @ root) @ inverse
+    # Where the two fits differ by far more than chance, GLS estimates something else,
+    # and its residuals say little about least squares (Hausman, 1978).
+    of_gls = model.sigma2 * np.sum((inverse.T @ gram @ inverse) ** 2)
+    chance = max(np.sum(gram * model.spread(root)) - of_gls, 0)
+    step *= min(CHANCE_FACTOR * chance / (step @ step or 1), 1)
     white = white @ inverse
-    # The residuals of GLS, for which the correction is exact under the model.
-    innovations = model.whiten(residuals)
-    covariance = cluster_covariance(
-        serial.loadings(influence),
-        orthogonal_part(innovations, white),
-        stretches,
-        white,
-        contrasts,
-        WorkingModel(model.sigma2),
-    )
-    if root.size:
-        # As for one series, a noisy variance does less harm where GLS would do better.
-        of_gls = contrasts @ (influence.T @ root) @ inverse
-        best = model.sigma2 * np.sum(of_gls**2, axis=1)
-        efficiency = ratio(best, covariance.working.diagonal()).clip(0.5, 1)
-        covariance = replace(covariance, df=covariance.df / efficiency)
-    if not offsets:
-        return covariance
-    _, between, folded = _between(offsets, influence, hat, contrasts)
-    means = offsets.members @ residuals
-    # The mean of the means' sum of squares, for offsets of variance 1.
-    shown = len(means) - np.sum(between.root() ** 2)
-    matrix = means @ means / max(shown, LEAST_SHOWN**2) * folded @ folded.T
-    return covariance + Covariance.plain(matrix, between.df)
+    return innovations - white @ step, white
 
 
-def _between(
-    effect: RandomEffect, influence: Floats, hat: Hat, contrasts: Floats
-) -> tuple[Floats, Hat, Floats]:
-    """Return orthonormal influence, hat matrix and contrasts of the levels' means."""
-    sums = effect.members @ influence
-    basis = Hat.of_root(sums / np.linalg.norm(influence, axis=0)).basis
-    between = Hat.of_root(effect.members @ hat.basis * np.sqrt(hat.shares.clip(max=1)))
-    return basis, between, np.sqrt(effect.share) * contrasts @ (sums.T @ basis)
-
-
-def _df_between(influence: Floats, hat: Hat, contrasts: Floats, groups: Ints) -> Floats:
-    """Return the most degrees of freedom that a contrast of a few groups can have.
-
-    Offsets that are too small to show among so few still move a contrast that compares
-    groups. The limit is Satterthwaite's for that share of its influence; there is none
-    where the fit has a level for each group.
-    """
-    members = level_members(groups, np.ones(len(groups)))[0]
-    fitted = sums_of_squares(members @ hat.basis) @ hat.shares.clip(max=1)
-    df = members.shape[0] - fitted
-    between = sums_of_squares(members @ influence @ contrasts.T)
-    share = ratio(between, quadratic_forms(contrasts, influence.T @ influence))
-    return np.asarray(max(df, 1) / (share**2 * (df > LEAST_SHOWN) + 1e-300))
-
-
-def _with_excess(first: Covariance, second: Covariance) -> Covariance:
-    """Raise each variance to the second estimate, where that is clearly larger."""
-    low, high = first.matrix.diagonal(), second.matrix.diagonal()
-    clear = high > low * special.fdtri(second.df, first.df, 1 - EXCESS_LEVEL)
-    part = np.sqrt(ratio((high - low) * clear, high))
-    matrix = first.matrix + second.matrix * np.outer(part, part)
-    return Covariance(matrix, first.working, np.where(clear, second.df, first.df))
-
-
-def _multiway(
-    base: Covariance, of_cells: Covariance, of_factors: list[Covariance]
+def _with_effect(
+    covariance: Covariance, scores: Scores, effect: RandomEffect | None
 ) -> Covariance:
-    """Add what clustering by each crossed factor finds beyond its cells.
+    """Add the variance that the model gives a random effect across the clusters.
 
-    For two factors that is V₁ + V₂ - V₁₂ (Cameron, Gelbach and Miller, 2011), except
-    that a factor never lowers a variance.
+    An effect too small to show among few levels still moves a contrast of them. So all
+    of the variance along the levels has their degrees of freedom.
     """
-    for factor in of_factors:
-        excess = 1 - ratio(of_cells.matrix.diagonal(), factor.matrix.diagonal())
-        part = np.sqrt(excess.clip(0))
-        added = factor.matrix * np.outer(part, part)
-        # The excess is a difference, and as noisy as the factor's whole estimate.
-        base += Covariance(added, 0 * added, (factor.df * part**4).clip(1e-9))
-    return base
+    if not effect:
+        return covariance
+    influence, _, root, contrasts, model, _ = scores
+    sums = effect.members @ WorkingModel(serial=model.serial).loadings(influence)
+    along = sums @ contrasts.T * effect.scales[:, None]
+    variation = np.full(len(contrasts), 2 / effect.df(root))
+    if effect is model.shocks:
+        variation += _variation(effect.serial, along, len(along))
+    if serial := effect.serial:
+        along = serial.loadings(along) * np.sqrt(serial.process.sigma2)
+    between = model.sigma2 * along.T @ along
+    added = effect.share * between
+    matrix, working = covariance.matrix + added, covariance.working + added
+    share = ratio(between.diagonal(), working.diagonal()).clip(max=1)
+    variation = share**2 * variation + (1 - share) ** 2 * 2 / covariance.df
+    return Covariance(matrix, working, np.maximum(2 / variation, 1))
+
+
+def _variation(serial: Serial | None, influence: Floats, n_dates: int) -> Floats:
+    """Return the squared coefficients of variation that a process gives variances.
+
+    This is the delta method, on the first rows if ``influence`` has no more. A process
+    that was found to be white might still have been an AR(1).
+    """
+    process = serial.process if serial else ArmaProcess((1, 0), 1.0, np.zeros(1))
+    rows = serial.positions[: len(influence)] if serial else np.arange(len(influence))
+    variance, *moved = (
+        sums_of_squares(each.loadings(influence, rows))
+        for each in (process, *process.nudged(n_dates))
+    )
+    return sums_of_squares(ratio(np.array(moved) - variance, variance) / NUDGE)
+
+
+def _raised(base: Covariance, other: Covariance, bound: Floats) -> Covariance:
+    """Add what the other's variances have beyond a bound, with its correlations."""
+    share = 1 - ratio(bound.clip(max=other.matrix.diagonal()), other.matrix.diagonal())
+    added = other.matrix * np.sqrt(np.outer(share, share))
+    # A difference is as noisy as the whole estimate.
+    total = base + Covariance(added, 0 * added, np.maximum(other.df * share**2, 1e-9))
+    return replace(total, df=total.df.clip(np.minimum(base.df, other.df)))

@@ -1,10 +1,11 @@
 """Covariance of a fit's coefficients."""
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..errors.arma_fit import STEP, angle_covariance_root
+from ..errors.arma import NUDGE
 from ..errors.working import WorkingModel, fit_working_model
 from ..linalg import quadratic_forms
 from ..sampling import Sampling
@@ -44,10 +45,15 @@ def linear_covariance(
     return Covariance.plain(contrasts @ matrix @ contrasts.T, hat.df)
 
 
-def errors_of(solution: LeastSquares) -> WorkingModel:
+def errors_of(
+    solution: LeastSquares, fit: Callable[..., WorkingModel] = fit_working_model
+) -> WorkingModel:
     """Estimate how the errors of a solution's whitened rows depend on each other."""
     hat, residuals = _whitened_fit(solution)
-    return fit_working_model(hat.leading(), residuals, solution.design.sampling)
+    design, slopes = solution.design, None
+    if len(design.intercept) and not design.sampling.is_series:
+        slopes = solution.process.whiten(design.table[:, 0], design.sampling.positions)
+    return fit(hat.leading(), residuals, design.sampling, slopes)
 
 
 def _whitened_fit(solution: LeastSquares) -> tuple[Hat, Floats]:
@@ -108,23 +114,14 @@ def _kenward_roger_adjustment(
     That is twice the variance that they pass on to the coefficients (Kenward and
     Roger, 1997). What they pass on to each variance lowers its degrees of freedom.
     """
-    design, process, step = solution.design, solution.process, 100 * STEP
+    design, process = solution.design, solution.process
 
     def estimates(at: LeastSquares) -> tuple[Floats, Floats]:
         variances = quadratic_forms(contrasts, at.inverse)
         return contrasts @ at.coef, np.log(variances)
 
-    residuals = design.residuals(solution.coef)
-    directions = angle_covariance_root(process, residuals, design.sampling.positions)
-    moved = [
-        estimates(least_squares(design, process.with_angles(process.angles + step * d)))
-        for d in directions
-    ]
-    slopes = (np.array(moved) - np.array(estimates(solution))) / step
+    moved = [estimates(least_squares(design, p)) for p in process.nudged(design.n_rows)]
+    slopes = (np.array(moved) - np.array(estimates(solution))) / NUDGE
     extra = 2 * slopes[:, 0].T @ slopes[:, 0]
-    variation = np.sum(slopes[:, 1] ** 2, axis=0)
-    return Covariance(
-        covariance.matrix + extra,
-        covariance.working + extra,
-        np.maximum(2 / (2 / covariance.df + variation), 1),
-    )
+    df = np.maximum(2 / (2 / covariance.df + np.sum(slopes[:, 1] ** 2, axis=0)), 1)
+    return Covariance(covariance.matrix + extra, covariance.working + extra, df)

@@ -19,7 +19,6 @@ def wald_statistic(
     spread of the ratio of the two (Rao and Scott, 1984). For one restriction this is
     the squared t statistic, and for a plain covariance the usual F.
 
-    The variance's margin for single coefficients fades as restrictions are added.
     With ``importance``, what each restriction adds to those before it counts by that
     weight, so that the first ones carry the test.
     """
@@ -47,8 +46,6 @@ def wald_statistic(
     count = float(np.trace(ratio) ** 2 / np.sum(ratio**2))
     if np.array_equal(covariance.matrix, covariance.working):
         return statistic, count, df
-    margin = float(np.sum(parts * covariance.margin) / parts.sum())
-    statistic *= margin ** (1 - 1 / max_count)
     return statistic, *_huynh_feldt_df(count, max_count, df)
 
 

@@ -1,25 +1,18 @@
 """Forecasts of rows that follow the training rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..errors.arma_fit import STEP, angle_covariance_root
+from ..errors.arma import NUDGE
+from ..errors.working import WorkingModel
 from ..linalg import quadratic_forms
 from ..sampling import BREAK
-from ..solvers.least_squares import LeastSquares, least_squares
+from ..solvers.least_squares import least_squares
 from ..typing import Floats, Ints
-from .dynamics import (
-    Dynamics,
-    Prediction,
-    Track,
-    fit_panel,
-    fit_process,
-    is_overdifferenced,
-)
+from .dynamics import Dynamics, Prediction, Track
 from .residuals import Interval, NewRows, Residuals
 from .shape import Shape
 from .shocks import SharedShocks
@@ -36,43 +29,21 @@ class _Moments(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Model:
-    """Coefficients, and the dynamics of the standardised errors that they leave.
-
-    ``nudged`` holds the dynamics after a small step in each of the directions in which
-    their parameters are uncertain.
-    """
+    """Coefficients, and the dynamics of the standardised errors that they leave."""
 
     residuals: Residuals
     coef: Floats
     covariance: Floats
     errors: Floats
     dynamics: Dynamics
-    nudged: Sequence[Dynamics]
     shared: SharedShocks | None = None
-
-    @classmethod
-    def of(
-        cls,
-        residuals: Residuals,
-        solution: LeastSquares,
-        errors: Floats,
-        dynamics: Dynamics,
-    ) -> Self:
-        process, positions = dynamics.process, residuals.design.sampling.positions
-        nudged = [
-            replace(dynamics, process=process.with_angles(process.angles + STEP * step))
-            for step in angle_covariance_root(process, errors, positions)
-        ]
-        covariance = residuals.covariance(solution).matrix
-        coef = residuals.coef if solution is residuals.solution else solution.coef
-        return cls(residuals, coef, covariance, errors, dynamics, nudged)
 
     @cached_property
     def df(self) -> float:
         """The degrees of freedom of a one-step variance; few dates limit them."""
-        df = self.residuals.solution.residual_df
-        shocks = self.residuals.dependence.shocks
-        return min(df, 2 * len(shocks.scales)) if shocks else df
+        shocks = self.residuals.model.shocks
+        innovations = WorkingModel(shocks=shocks and replace(shocks, serial=None))
+        return self.residuals.df_under(innovations)
 
     @cached_property
     def shape(self) -> Shape:
@@ -98,13 +69,15 @@ class _Model:
         prediction = Prediction(*(part[new] for part in self.dynamics.predict(track)))
         predicted, error_variance, level_variance = prediction
         estimation = np.zeros(len(mean))
-        for other in self.nudged:
-            moved = other.predict(track._replace(values=track.values[:, :1])).values
-            estimation += ((moved[new, 0] - predicted[:, 0]) / STEP) ** 2
-        if self.shared:
+        if self.shared:  # The degrees of freedom allow for its parameters.
             predicted, error_variance, level_variance = self.shared.predict(
                 track, new, prediction
             )
+        else:
+            only_errors = track._replace(values=track.values[:, :1])
+            for process in self.dynamics.process.nudged(len(self.errors)):
+                moved = replace(self.dynamics, process=process).predict(only_errors)
+                estimation += ((moved.values[new, 0] - predicted[:, 0]) / NUDGE) ** 2
         # The coefficients matter through what a row's past does not predict of it.
         novel = (values - predicted)[:, 1:]
         estimation += quadratic_forms(novel, self.covariance)
@@ -130,32 +103,17 @@ class Forecaster:
     efficient: _Model | None = None
 
     @classmethod
-    def fit(cls, residuals: Residuals, has_trend: bool) -> Self:
-        """Fit the errors' dynamics, unless GLS has done so."""
-        solution = residuals.solution
-        errors, slopes = residuals.errors, residuals.slopes
-        sampling = residuals.design.sampling
-        is_panel = sampling.groups is not None and sampling.groups.any()
-        has_shocks = residuals.dependence.shocks is not None
-        is_gls = not solution.process.is_white and (residuals.scales == 1).all()
-        is_gls &= not (has_trend and is_overdifferenced(solution.process))
-        if is_gls:
-            dynamics = Dynamics(solution.process)
-        else:
-            if is_panel:
-                found = fit_panel(errors, slopes, sampling, has_shocks=has_shocks)
-            else:
-                process = fit_process(errors[:, None], sampling.positions, has_trend)
-                found = Dynamics(process)
-            sigma2 = found.process.sigma2 * len(errors) / solution.residual_df
-            dynamics = replace(found, process=replace(found.process, sigma2=sigma2))
-        own = _Model.of(residuals, solution, errors, dynamics)
-        if not is_panel:
-            return cls(own, None if is_gls else _refit_by_gls(own, has_trend))
-        if has_shocks:
-            shared = SharedShocks.fit(residuals.track(slice(None)), sampling)
-            return cls(replace(own, shared=shared))
-        return cls(own)
+    def of(cls, residuals: Residuals) -> Self:
+        """Read the errors' dynamics from their model."""
+        model, offsets = residuals.model, residuals.dependence.offsets
+        level = residuals.dependence.sigma2 * offsets.ratio if offsets else 0.0
+        shared = SharedShocks.of(residuals, level)
+        dynamics = shared.alone if shared else Dynamics(model.process, level)
+        covariance = residuals.covariance.matrix
+        own = _Model(
+            residuals, residuals.coef, covariance, residuals.errors, dynamics, shared
+        )
+        return cls(own, _refit_by_gls(own))
 
     def forecast(
         self, rows: NewRows, positions: Ints, target: Floats, tail: float
@@ -176,24 +134,20 @@ class Forecaster:
         return residuals.interval(rows, moments.mean, moments.std_err**2, scores)
 
 
-def _refit_by_gls(own: _Model, has_trend: bool) -> _Model | None:
-    """Return GLS on the same columns, where it has a meaning and finds a process."""
-    residuals = own.residuals
-    design = residuals.design
-    if not residuals.distribution.family.is_linear:
-        return None
-    if design.error_covariance is not None:
-        return own
-    if not (residuals.scales == 1).all():
-        design = replace(design, sample_weight=residuals.scales**-2).weighted()
-    table = least_squares(design).error_table()
-    process = fit_process(table, design.sampling.positions, has_trend)
-    if process.is_white:
+def _refit_by_gls(own: _Model) -> _Model | None:
+    """Return GLS on the same columns, after least squares on one dependent series."""
+    residuals, process = own.residuals, own.dynamics.process
+    design, fit = residuals.design, residuals.fit
+    is_plain = fit.family.is_linear and design.error_covariance is None
+    is_plain &= fit.solution.process.is_white and design.sampling.is_series
+    if process.is_white or not is_plain:
         return None
     # Whitened rows need no allowance for dependence in the penalty.
     is_shrunk = (design.penalty > 0) & (design.prior_variance > 0)
     penalty = design.penalty.copy()
     penalty[is_shrunk] = process.sigma2 / design.prior_variance[is_shrunk]
-    solution = least_squares(replace(design, penalty=penalty), process)
-    errors = design.residuals(solution.coef)
-    return _Model.of(residuals, solution, errors, Dynamics(process))
+    design = replace(design, sample_weight=residuals.scales**-2, penalty=penalty)
+    solution = least_squares(design, process)
+    errors = own.errors + solution.design.regressors @ (own.coef - solution.coef)
+    covariance = process.sigma2 * solution.inverse
+    return _Model(residuals, solution.coef, covariance, errors, own.dynamics)

@@ -1,13 +1,14 @@
 """Intervals for new responses, from parts that are computed when first needed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..cached import Cached
-from ..errors.working import unordered
+from ..errors.working import WorkingModel, fit_within
 from ..fit import Fit
+from ..inference.uncertainty import errors_of
 from ..linalg import quadratic_forms
 from ..typing import Bools, Floats
 from .forecast import Forecaster
@@ -25,32 +26,31 @@ class Predictor(Cached):
     fit : the model.
     mean_weight : the mean of the weights as they were given.
     unknown : (n,) as in `NewRows`, of the sorted training rows; or 0.
-    has_trend : whether the model holds a trend or a cycle.
     """
 
     fit: Fit
     mean_weight: float = 1.0
     unknown: Floats | float = 0.0
-    has_trend: bool = False
 
     @cached_property
     def residuals(self) -> Residuals:
-        """The training rows' errors."""
-        return Residuals.of(self.fit, self.mean_weight, self.unknown)
-
-    @cached_property
-    def _as_fitted(self) -> Residuals:
-        """The same, without an order that the fit has ignored."""
-        if not self.fit.ignores_order:
-            return self.residuals
-        design = self.residuals.design
-        design = replace(design, sampling=unordered(design.sampling))
-        return replace(self.residuals, design=design)
+        """The training rows' errors, without an order that the fit has ignored."""
+        fit = self.fit
+        if fit.ignores_order and fit.design.sampling.is_series:
+            return self._residuals(WorkingModel(fit.solution.process.sigma2))
+        return self._residuals(fit.error_model)
 
     @cached_property
     def forecaster(self) -> Forecaster:
         """The forecasts, for rows that are series."""
-        return Forecaster.fit(self.residuals, self.has_trend)
+        fit, sampling = self.fit, self.fit.design.sampling
+        if sampling.shared_time or not fit.solution.process.is_white:
+            return Forecaster.of(self._residuals(fit.error_model))
+        # Only a forecast reads the order of undated rows within their groups.
+        return Forecaster.of(self._residuals(errors_of(fit.solution, fit_within)))
+
+    def _residuals(self, dependence: WorkingModel) -> Residuals:
+        return Residuals.of(self.fit, dependence, self.mean_weight, self.unknown)
 
     @cached_property
     def _for_new_groups(self) -> tuple[float, Floats]:
@@ -59,8 +59,8 @@ class Predictor(Cached):
         The residuals lack as much variance as the fitted values have, which is more
         than the degrees of freedom say if the errors are dependent.
         """
-        residuals, solution = self._as_fitted, self.fit.solution
-        covariance = residuals.covariance(solution).working
+        residuals = self.residuals
+        covariance = residuals.covariance.working
         columns = residuals.design.regressors * residuals.slopes[:, None]
         squares = residuals.errors @ residuals.errors
         total = squares + np.sum(columns.T @ columns * covariance)
@@ -74,12 +74,11 @@ class Predictor(Cached):
         A row of a group that ``is_known`` shares what the fit took from that group's
         errors, so it lies as near to the fit as the training rows would.
         """
-        residuals, solution = self._as_fitted, self.fit.solution
+        residuals, solution = self.residuals, self.fit.solution
         columns, classical = rows.regressors, solution.process.sigma2 * solution.inverse
         error_variance = np.full(len(mean), residuals.variance)
         estimation = quadratic_forms(columns, classical)
-        is_dependent = not (residuals.dependence.is_white and solution.process.is_white)
-        if is_dependent and not is_known.all():
+        if not (residuals.dependence.is_white or is_known.all()):
             error_variance[~is_known], covariance = self._for_new_groups
             others = columns[~is_known]
             estimation[~is_known] = quadratic_forms(others, covariance)

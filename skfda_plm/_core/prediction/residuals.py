@@ -7,17 +7,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..design import Design
-from ..errors.working import WorkingModel, fit_working_model
+from ..errors.working import WorkingModel
 from ..fit import Fit
 from ..inference.covariance import Covariance
-from ..inference.uncertainty import coefficient_covariance
-from ..solvers.least_squares import LeastSquares
 from ..typing import Bools, Floats, Ints
 from .distribution import Distribution
 from .dynamics import Track
 from .shape import Shape
 
-N_PROBES = 24
+# Incomplete curves get at most this share of the errors' variance, whatever their
+# model claims (benchmarks.forecasts sparse).
+MOST_UNKNOWN = 0.9
 
 
 class NewRows(NamedTuple):
@@ -52,8 +52,9 @@ class Residuals:
 
     Attributes
     ----------
-    design : the columns in the model, not weighted.
-    solution : the regression on them, with no selection penalty.
+    fit : the model.
+    dependence : its errors' model, on the scale of its solution.
+    design : the columns in it, not weighted.
     coef : the coefficients that `predict` uses.
     distribution : of the response.
     mean, weights : (n,) of each row.
@@ -61,11 +62,11 @@ class Residuals:
     errors : (n,) the residuals over those.
     slopes : (n,) how these move with the linear predictor.
     unknown : (n,) the part of their variance that comes from incomplete curves.
-    calibration_errors : see `Fit`.
     """
 
+    fit: Fit
+    dependence: WorkingModel
     design: Design
-    solution: LeastSquares
     coef: Floats
     distribution: Distribution
     mean: Floats
@@ -74,16 +75,21 @@ class Residuals:
     errors: Floats
     slopes: Floats
     unknown: Floats
-    calibration_errors: Floats | None
 
     @classmethod
-    def of(cls, fit: Fit, mean_weight: float, unknown: Floats | float) -> Self:
+    def of(
+        cls,
+        fit: Fit,
+        dependence: WorkingModel,
+        mean_weight: float,
+        unknown: Floats | float,
+    ) -> Self:
         """Standardise a fit's residuals; ``unknown`` is as in `NewRows`."""
         design, residuals = fit.design.keep(fit.support), fit.residuals
         coef = fit.coef[fit.design.columns_with(fit.support)]
         mean, relative = fit.family.mean(fit.predictor), design.sample_weight
         weights = mean_weight * (np.ones(len(mean)) if relative is None else relative)
-        target = design.target + design.centres[-1]
+        target = design.target + design.centres[-1] + fit.trimmed
         is_even = not np.ptp(weights) and mean_weight == 1
         distribution = Distribution.fit(
             fit.family, target, mean, None if is_even else weights
@@ -91,8 +97,9 @@ class Residuals:
         scales = np.sqrt(distribution.variance(mean, weights))
         slopes = distribution.slope(mean) / scales
         return cls(
+            fit,
+            dependence,
             design,
-            fit.solution,
             coef,
             distribution,
             mean,
@@ -101,13 +108,12 @@ class Residuals:
             residuals / scales,
             slopes,
             unknown * slopes**2,
-            fit.calibration_errors,
         )
 
     @cached_property
     def variance(self) -> float:
         """The errors' variance, as if they were independent."""
-        return float(self.errors @ self.errors / self.solution.residual_df)
+        return float(self.errors @ self.errors / self.fit.solution.residual_df)
 
     @cached_property
     def mean_unknown(self) -> float:
@@ -119,7 +125,7 @@ class Residuals:
         """How much of what the curves' model leaves unknown the residuals bear out."""
         if not self.mean_unknown or not self.variance:
             return 1.0
-        most = min(0.9 * self.variance / self.mean_unknown, 1.0)
+        most = min(MOST_UNKNOWN * self.variance / self.mean_unknown, 1.0)
         shares, deviances = most * np.linspace(1, 0.2, 9), []
         for share in shares:
             own = self.variance + share * (self.unknown - self.mean_unknown)
@@ -133,27 +139,32 @@ class Residuals:
         return float(1 / np.mean(1 / self.weights))
 
     @cached_property
-    def dependence(self) -> WorkingModel:
-        """A rough model of how the errors depend on each other."""
-        nothing = self.design.table[:, :0]
-        return fit_working_model(nothing, self.errors, self.design.sampling)
+    def model(self) -> WorkingModel:
+        """The errors' model, on their scale."""
+        solution, model = self.fit.solution, self.dependence
+        as_fitted = solution.design.residuals(solution.coef)
+        factor = float(self.errors @ self.errors / (as_fitted @ as_fitted or 1))
+        return replace(model, sigma2=model.sigma2 * factor)
 
     @cached_property
     def df(self) -> float:
         """The degrees of freedom of `variance`, for a row of a new group."""
-        return self._satterthwaite_df(self.dependence)
+        return self.df_under(self.dependence)
 
     @cached_property
     def df_within(self) -> float:
         """The same for a known group, whose offset is no longer random."""
-        if self.dependence.offsets is None:
-            return self.df
-        return self._satterthwaite_df(replace(self.dependence, offsets=None))
+        return self.df_under(replace(self.dependence, offsets=None))
+
+    def df_under(self, model: WorkingModel) -> float:
+        """Return the degrees of freedom of the mean square of such errors."""
+        count = model.effective_sizes(self.design.sampling)[1]
+        return min(count, self.fit.solution.residual_df)
 
     @cached_property
     def leverages(self) -> Floats:
         """The share of each row's own error that the fit has taken up."""
-        solution = self.solution
+        solution = self.fit.solution
         if not solution.process.is_white:
             return np.full(len(self.mean), solution.edf.sum() / len(self.mean))
         columns = solution.design.regressors
@@ -167,13 +178,13 @@ class Residuals:
     def shape_of(self, predicted: Floats, variance: Floats | float, df: float) -> Shape:
         """Return the shape of what a prediction of the errors leaves."""
         law = self.distribution
-        if law.family.is_class or not self.variance:
+        if law.family.is_class or not np.all(variance):
             return Shape(predicted[:0])
         mean = law.moved(self.mean, self.scales * predicted)
         variance = self._with_unknown(variance, self.unknown)
         variance *= law.variance(mean, self.weights) * (1 - self.leverages)
         shown = self.leverages < 0.99
-        target = self.design.target + self.design.centres[-1]
+        target = self.design.target + self.design.centres[-1] + self.fit.trimmed
         # Counts are spread over their steps in turn, whatever order they came in.
         rows = np.flatnonzero(shown)[np.lexsort((mean[shown], target[shown]))]
         scores = law.scores(
@@ -181,12 +192,10 @@ class Residuals:
         )
         return Shape.of(scores, df, standardise=law.family.is_linear)
 
-    def covariance(self, solution: LeastSquares) -> Covariance:
-        """Return the mean squared error of a solution's coefficients."""
-        everything = np.eye(len(solution.coef))
-        return coefficient_covariance(
-            solution, "auto", everything, calibration_errors=self.calibration_errors
-        )
+    @cached_property
+    def covariance(self) -> Covariance:
+        """The mean squared error of the coefficients."""
+        return self.fit.covariance("auto", np.eye(len(self.coef)))
 
     def scores(self, tail: float, share: Floats, is_known: Bools) -> Floats:
         """Return `Shape.quantiles` for rows of whose own past nothing is used."""
@@ -228,8 +237,8 @@ class Residuals:
         unit = law.variance(mean, self.weights_of(rows))
         own = unit * self._with_unknown(error_variance, unknown / unit)
         total = own + estimation.clip(0)
-        # Training residuals are blurred by the fit too, and a little more hardly shows.
-        usual = 0.9 * self.solution.residual_df / self.design.n_rows
+        # Training residuals are blurred by the fit too.
+        usual = self.fit.solution.residual_df / self.design.n_rows
         return total, (own / (total + 1e-300) / usual).clip(max=1)
 
     def interval(
@@ -239,20 +248,8 @@ class Residuals:
         limits = self.distribution.limits(scores, mean, variance, self.weights_of(rows))
         return Interval(mean, np.sqrt(variance), *limits)
 
-    def _satterthwaite_df(self, model: WorkingModel) -> float:
-        """Return tr(Σ)² / tr(Σ²) by Hutchinson's random probes."""
-        if model.is_white:
-            return self.solution.residual_df
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.mean), N_PROBES))
-        loadings = model.loadings(signs)
-        gram = loadings.T @ loadings
-        squares = np.mean(gram[np.triu_indices(N_PROBES, 1)] ** 2)
-        df = gram.diagonal().mean() ** 2 / squares
-        return float(min(df, self.solution.residual_df))
-
     def _with_unknown(self, variance: Floats | float, unknown: Floats) -> Floats:
         """Put a row's own unknown variance in the place of the training rows' mean."""
-        # The curves' model may claim more than the residuals have; then it is scaled.
-        scale = 0.9 * variance / np.maximum(self.mean_unknown, 0.9 * variance + 1e-300)
-        scale = np.minimum(scale, self.unknown_share) if self.mean_unknown else 1.0
+        most = MOST_UNKNOWN * variance / (self.mean_unknown or 1)
+        scale = np.minimum(most, self.unknown_share) if self.mean_unknown else 1.0
         return np.asarray(variance + scale * (unknown - self.mean_unknown))

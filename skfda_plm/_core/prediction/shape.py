@@ -8,9 +8,9 @@ from scipy import special, stats
 
 from ..typing import Floats
 
-# Between these values of D'Agostino and Pearson's statistic (p = 0.05 and 0.01), the
-# errors' own quantiles take over from the family's.
-NOT_NORMAL = (6.0, 9.2)
+# The 5% point of D'Agostino and Pearson's statistic (benchmarks.forecasts errors).
+NOT_NORMAL = 6.0
+# Their test needs this many.
 MIN_ROWS = 20
 
 
@@ -22,12 +22,12 @@ class Shape:
     ----------
     scores : sorted.
     scale : their root mean square.
-    evidence : from 0 where they look normal to 1 where they clearly do not.
+    is_normal : whether they look normal.
     """
 
     scores: Floats
     scale: float = 1.0
-    evidence: float = 0.0
+    is_normal: bool = True
 
     @classmethod
     def of(cls, scores: Floats, df: float, *, standardise: bool) -> Self:
@@ -37,26 +37,28 @@ class Shape:
             return cls(scores)
         scale = float(np.sqrt(np.mean(scores**2)))
         statistic = stats.normaltest(scores).statistic * np.sqrt(min(df / n, 1))
-        evidence = float(np.interp(np.nan_to_num(statistic), NOT_NORMAL, [0, 1]))
+        is_normal = not statistic > NOT_NORMAL
         if standardise:
-            return cls(np.sort(scores) / scale, 1.0, evidence)
-        return cls(np.sort(scores), scale, evidence)
+            return cls(np.sort(scores) / scale, 1.0, is_normal)
+        return cls(np.sort(scores), scale, is_normal)
 
     def quantiles(self, tail: float, df: Floats | float, share: Floats) -> Floats:
         """Return the scores (2, h) that leave ``tail`` below, and as much above.
 
         ``share`` is the part of each row's variance that has this shape, over that
-        part in training. The rest, such as the coefficients' error, is normal.
+        part in training. The rest, such as the coefficients' error, is normal. The
+        two parts' quantiles add in quadrature (Zou and Donner, 2008).
         """
         student = np.array([[1.0], [-1.0]]) * special.stdtrit(df, tail) * self.scale
-        if not self.evidence:
+        if self.is_normal:
             return np.asarray(student + 0 * share)
         own = np.array(
             [[_lowest(self.scores, tail)], [-_lowest(-self.scores[::-1], tail)]]
         )
         # The quantile allows for n independent scores, and t for any fewer.
         own = own * special.stdtrit(df, tail) / special.stdtrit(len(self.scores), tail)
-        return np.asarray(student + self.evidence * share**1.5 * (own - student))
+        squares = share * own * np.abs(own) + (1 - share) * student * np.abs(student)
+        return np.asarray(np.sign(squares) * np.sqrt(np.abs(squares)))
 
 
 def _lowest(scores: Floats, tail: float) -> float:

@@ -1,14 +1,20 @@
 """Forecasts for a panel whose series share a shock at each date."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ..errors.working import MIN_DATES, indicators
-from ..sampling import BREAK, Sampling
+from ..errors.arma import ArmaProcess
+from ..errors.arma_fit import matching_autoregression
+from ..errors.effects import indicators
+from ..sampling import BREAK
 from ..typing import Ints
-from .dynamics import Dynamics, Prediction, Track, fit_panel, fit_process
+from .dynamics import Dynamics, Prediction, Track
+from .residuals import Residuals
+
+# A sum of autoregressions has a moving average, for which so many more lags stand in.
+MATCHED_LAGS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,34 +28,42 @@ class SharedShocks:
     ----------
     size : the usual number of rows at a date.
     means : the training dates' means.
-    common, own : the dynamics of the means and of the distances.
+    common, own, alone : the dynamics of the means, of the distances, and of their sum.
     """
 
     size: float
     means: Track
     common: Dynamics
     own: Dynamics
+    alone: Dynamics
 
     @classmethod
-    def fit(cls, track: Track, sampling: Sampling) -> Self | None:
-        """Return the model of training rows, unless too few of them share dates."""
-        assert sampling.periods is not None
-        assert sampling.groups is not None
-        size = float(np.median(np.unique(sampling.periods, return_counts=True)[1]))
-        means, dates = _date_means(track, size)
-        if size < 2 or (kept := means.seen[dates]).mean() < 0.5:
+    def of(cls, residuals: Residuals, level: float) -> Self | None:
+        """Split the training rows' model, unless it shows no shared shocks."""
+        from statsmodels.tsa.arima_process import arma_acovf
+
+        model = residuals.model
+        if not (shocks := model.shocks) or shocks.p_value > 0.05:
             return None
-        distances = (track.values[:, 0] - means.values[dates, 0])[kept]
-        rest = Sampling(len(distances), sampling.periods[kept], sampling.groups[kept])
-        means = means.take(means.seen)
-        if (n := len(means.positions)) < MIN_DATES:
+        if (size := float(np.median(np.bincount(shocks.members.indices)))) < 2:
             return None
-        centred = means.values[:, 0] - means.values[:, 0].mean()
-        table = np.column_stack([np.full(n, n**-0.5), centred])
-        process = fit_process(table, means.positions, has_trend=True)
-        own = fit_panel(distances, track.slopes[kept], rest)
-        # A free level, as the mean of these series is not that of all series.
-        return cls(size, means, Dynamics(process, 100 * process.variance), own)
+        means = _date_means(residuals.track(slice(None)), size)[0]
+        # The process within series carries on the shocks, which have one of their own.
+        process = model.process
+        of_dates = shocks.serial.process if shocks.serial else ArmaProcess()
+        n_lags = sum(process.order) + of_dates.order[0] + MATCHED_LAGS
+        ar = np.convolve(np.append(1, -process.ar), np.append(1, -of_dates.ar))
+        sigma2 = process.sigma2 * of_dates.sigma2 * np.mean(shocks.scales**2) / size
+        common = arma_acovf(ar, np.append(1, process.ma), n_lags, sigma2)
+        rest = replace(process, sigma2=process.sigma2 * (1 - 1 / size))
+        both = common + rest.autocovariance(n_lags)
+        return cls(
+            size,
+            means.take(means.seen),
+            Dynamics(matching_autoregression(common), level / size),
+            Dynamics(rest, level * (1 - 1 / size)),
+            Dynamics(matching_autoregression(both), level),
+        )
 
     def predict(self, track: Track, new: Ints, alone: Prediction) -> Prediction:
         """Predict the rows at ``new``; the others are training rows.
