@@ -379,7 +379,6 @@ def _intervals(
         fit,
         1.0 if weights is None else float(weights[sample.timeline.order].mean()),
         terms.unknown_in_training(sample, fit),
-        any(term.drifts for term in terms.functions),
     )
 
 

@@ -42,6 +42,7 @@ def fitted_rows(fit: Fit, terms: Terms, timeline: Timeline) -> FittedRows:
             if term.is_curve
         },
         process=solution.process,
+        errors=fit.error_model,
         gls_columns=working.covariates if is_plain else None,
         addable=_addable(fit, terms, timeline, covariates),
     )

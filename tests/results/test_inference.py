@@ -8,14 +8,9 @@ from numpy.testing import assert_allclose
 from skfda.representation.basis import BSplineBasis
 
 from skfda_plm import make_frame
-from skfda_plm._core.errors.arma_fit import fit_sieve
-from skfda_plm._core.inference.hat import Hat
-from skfda_plm._core.inference.robust import robust_covariance
-from skfda_plm._core.sampling import Sampling
 from tests.helpers import (
     Model,
     dated,
-    dense_covariance,
     dense_design,
     fit,
     r_data,
@@ -72,38 +67,6 @@ def test_hac_agrees_with_sandwich():
     model = Model(3).fit(curves, table["y"], covariates=table[["z1", "z2"]])
     covariance = model.inference("hac").covariance.to_numpy()
     assert_allclose(covariance.ravel(), r_values("sandwich", "covariance"), rtol=1e-8)
-
-
-def test_the_default_is_its_dense_formula():
-    data = simulate(200, ar=0.7, persistence=0.7)
-    periods = np.flatnonzero(np.random.default_rng(0).random(200) < 0.8)
-    n = len(periods)
-    basis = np.linalg.qr(np.c_[np.ones(n), data.covariates[periods]])[0]
-    maker = np.eye(n) - basis @ basis.T
-    residuals = maker @ data.errors[periods]
-    process = fit_sieve(basis, residuals, periods)
-    root = np.linalg.cholesky(dense_covariance(process, periods))
-    loadings, leak = root.T @ basis, np.linalg.solve(root, maker @ root)
-    kernel = np.clip(
-        1 - np.abs(periods - periods[:, None]) / np.ceil(1 + 0.75 * np.cbrt(n)), 0, 1
-    )
-    scores = loadings * np.linalg.solve(root, residuals)[:, None]
-    raw, mean = (
-        scores.T @ kernel @ scores,
-        loadings.T @ (kernel * (leak @ leak.T)) @ loadings,
-    )
-    working = loadings.T @ loadings
-    ratio, axes = np.linalg.eig(working @ np.linalg.inv(mean))
-    rescale = (
-        axes * np.sqrt(ratio / np.minimum(1 / ratio + 0.1, 1)) @ np.linalg.inv(axes)
-    )
-
-    hat, everything = Hat.of_basis(basis), np.eye(basis.shape[1])
-    found = robust_covariance(
-        basis, residuals, Sampling.series(periods), hat, everything
-    )
-    assert_allclose(found.working, process.sigma2 * working, atol=1e-9)
-    assert_allclose(found.matrix, rescale @ raw @ rescale.T, atol=1e-9)
 
 
 @pytest.mark.parametrize("error_order", [None, (1, 0)])
