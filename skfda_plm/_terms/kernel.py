@@ -7,8 +7,7 @@ import numpy as np
 from skfda import FDataGrid
 
 from .._core.fit import Fit
-from .._core.kernels.candidates import VIEWS
-from .._core.kernels.linearity import N_LINEAR, LinearityTest, nonlinear_probes
+from .._core.kernels.linearity import LinearityTest, nonlinear_probes
 from .._core.kernels.problem import Problem
 from .._core.kernels.stacking import fit_stack
 from .._core.subsets import outward_order, systematic_sample
@@ -46,9 +45,7 @@ class KernelTerm(Term):
         values = self._readings(sample)[sample.timeline.order]
         ranked = outward_order(values)
         rows = ranked[systematic_sample(len(values), MAX_ROWS)]
-        probes = nonlinear_probes(values[rows], np.arange(len(rows)), VIEWS[0])
-        problem = Problem.of(linear, function, rows, probes[:, :N_LINEAR])
-        self.stack = stack = fit_stack(values[rows], problem)
+        self.stack = stack = fit_stack(values[rows], Problem.of(linear, function, rows))
         probes = nonlinear_probes(values, ranked, stack.view)
         self.tests = LinearityTest(linear, function, probes)
         self.basis = FDataGrid(np.zeros((stack.size, 2)))

@@ -60,9 +60,9 @@ class Shape(NamedTuple):
         if self.name == "linear":
             return inner
         if self.name == "Gaussian":
-            return np.exp(distances * (-0.5 / self.length**2))
+            return np.asarray(np.exp(distances * (-0.5 / self.length**2)))
         scaled = np.sqrt(distances * (3 / self.length**2))
-        return (1 + scaled) * np.exp(-scaled)
+        return np.asarray((1 + scaled) * np.exp(-scaled))
 
 
 SHAPES = [
@@ -72,6 +72,7 @@ SHAPES = [
     Shape("Gaussian", 2.0),
     Shape("Gaussian", 0.7),
 ]
+CANDIDATES = list(product(VIEWS, SHAPES))
 
 
 class Pairs(NamedTuple):
@@ -104,7 +105,8 @@ class Metric:
 
 def metrics(landmarks: Floats) -> list[Metric]:
     """Return a metric for each view in which these curves differ."""
-    found, size = [], np.abs(landmarks).max()
+    found: list[Metric] = []
+    size = np.abs(landmarks).max()
     for view in VIEWS:
         if view.derivative and landmarks.shape[1] < 3:
             continue
@@ -143,7 +145,8 @@ class Kernel:
         """Return the prior variance at each curve that the features leave out."""
         points = self.metric.points(values)
         whole = self.shape(squared_norms(points), np.zeros(len(points)))
-        return (whole - squared_norms(self.features(self.metric.pairs(points)))).clip(0)
+        seen = squared_norms(self.features(self.metric.pairs(points)))
+        return np.asarray(np.maximum(whole - seen, 0))
 
 
 def squared_norms(rows: Floats) -> Floats:

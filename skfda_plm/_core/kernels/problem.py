@@ -11,8 +11,6 @@ from ..subsets import held_out_labels
 from ..typing import Floats, Ints
 from .ridge import Rows
 
-MAX_VARIATES = 5
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -21,22 +19,21 @@ class Problem:
     Attributes
     ----------
     response : (n,) the working response less the other terms, centred and weighted.
-    variates : (n, c) orthonormal combinations of the covariates, likewise.
+    covariates : (n, d) an orthonormal basis of them, likewise.
     linear : (n, r) features whose ridge regression is the curve's linear fit.
     """
 
     rows: Rows
     response: Floats
-    variates: Floats
+    covariates: Floats
     linear: Floats
 
     @classmethod
-    def of(cls, fit: Fit, function: int, at: Ints, probes: Floats) -> Self:
+    def of(cls, fit: Fit, function: int, at: Ints) -> Self:
         """Take the rows ``at`` of a fit, in which the curve is number ``function``.
 
         A class is its own working response, as the working weights of classes that
-        are nearly separated vanish. The variates are those that go most with the
-        curve's columns and ``probes``, so the coding of a category is immaterial.
+        are nearly separated vanish.
         """
         design, family, span = fit.design, fit.family, fit.design.spans[function]
         own, labels = design.table[at, span], held_out_labels(fit)
@@ -54,8 +51,5 @@ class Problem:
                 family.mean(fit.predictor)
             )
             response = effect + rows.centred(residuals[at, None])
-        seen = orthonormal(rows.centred(np.hstack([own, probes])))
-        axes = np.linalg.svd(covariates.T @ seen, full_matrices=False)[0]
         penalty = design.penalty[span] + 1e-9 * sums_of_squares(own) + 1e-300
-        variates = covariates @ axes[:, :MAX_VARIATES]
-        return cls(rows, response[:, 0], variates, own / np.sqrt(penalty))
+        return cls(rows, response[:, 0], covariates, own / np.sqrt(penalty))

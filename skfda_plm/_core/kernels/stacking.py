@@ -4,7 +4,7 @@ Each is a linear smoother, and so is their average. Its eigenvectors and eigenva
 give the one ridge regression that equals it, and with that a prior for the function.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +12,16 @@ from scipy.optimize import nnls
 
 from ..subsets import systematic_sample
 from ..typing import Floats
-from .candidates import SHAPES, Kernel, Metric, Pairs, View, metrics
+from .candidates import CANDIDATES, Kernel, Metric, Pairs, Shape, View, metrics
 from .problem import Problem
-from .ridge import Ridge, Smoother
+from .ridge import Ridge, Rows, Smoother
 
-N_LANDMARKS = 400
+# All candidates are tried on few landmarks, and the finalists then get many. In
+# benchmarks/audit_kernel.py that halves the time, and costs under 1% of the error.
+FEW_LANDMARKS, N_FINALISTS, N_LANDMARKS = 64, 5, 400
+MAX_VARIATES = 5
 # A direction of which less gets through is left out.
-LEAST_SHARE = 1e-3
+LEAST_SHARE = 0.01
 BLOCK_ROWS = 2000
 
 
@@ -105,13 +108,17 @@ def blocks(n: int) -> Iterator[slice]:
 
 def fit_stack(values: Floats, problem: Problem) -> Stack:
     """Stack kernels on the curves' ``values``, whose order sets the landmarks."""
-    landmarks, smoothers = systematic_sample(len(values), N_LANDMARKS), {}
-    for metric in metrics(values[landmarks]):
-        pairs = metric.pairs(metric.points(values))
-        for shape in SHAPES:
-            kernel = Kernel(metric, shape, Pairs(*(part[landmarks] for part in pairs)))
-            smoothers[kernel] = Smoother(kernel.features(pairs), problem.rows)
-    response, variates = problem.response, problem.variates
+    response, covariates = problem.response, problem.covariates
+    smoothers = _smoothers(values, problem.rows, FEW_LANDMARKS, CANDIDATES)
+    # The combinations that go most with the curves, however a category is coded.
+    leading = np.hstack([each.basis[:, -MAX_VARIATES:] for each in smoothers.values()])
+    axes = np.linalg.svd(covariates.T @ leading, full_matrices=False)[0]
+    variates = covariates @ axes[:, :MAX_VARIATES]
+    if len(values) > FEW_LANDMARKS:
+        ranked = sorted(smoothers, key=lambda k: smoothers[k].fit(response).loss)
+        finalists = [(k.metric.view, k.shape) for k in ranked[:N_FINALISTS]]
+        smoothers = {kernel: smoothers[kernel] for kernel in ranked[N_FINALISTS:]}
+        smoothers |= _smoothers(values, problem.rows, N_LANDMARKS, finalists)
     predictors = [_Average(smoothers, variate) for variate in variates.T]
     if predictors:
         # The linear fit credits the covariates with what they share with a nonlinear
@@ -130,6 +137,8 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
     shares, axes = shares[::-1][:count].clip(1e-12, 1 - 1e-10), axes[:, ::-1][:, :count]
     ratios = shares / (1 - shares)
     parts = [(effect, axes * np.sqrt(ratios) / shares)]
+    # Shrinkage would leave the covariates what they share with the effect. So their
+    # fits are controls: by their own stack, and by the effect's (Speckman, 1988).
     for predictor, variate in zip(predictors, variates.T, strict=True):
         if predictor.errors @ predictor.errors < 1:  # Better than the mean does.
             unit = variate[:, None] / np.sqrt(len(variate))
@@ -144,6 +153,20 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
         k: w * effect.fits[k].variance / length for k, w in effect.members.items()
     }
     return Stack(maps, ratios, variances, best.metric.view)
+
+
+def _smoothers(
+    values: Floats, rows: Rows, size: int, candidates: Sequence[tuple[View, Shape]]
+) -> dict[Kernel, Smoother]:
+    """Return the candidates, on ``size`` landmarks."""
+    landmarks, found = systematic_sample(len(values), size), {}
+    for metric in metrics(values[landmarks]):
+        if shapes := [shape for view, shape in candidates if view == metric.view]:
+            pairs = metric.pairs(metric.points(values))
+        for shape in shapes:
+            kernel = Kernel(metric, shape, Pairs(*(part[landmarks] for part in pairs)))
+            found[kernel] = Smoother(kernel.features(pairs), rows)
+    return found
 
 
 def stacking_weights(errors: Floats) -> Floats:
