@@ -58,7 +58,9 @@ class Sufficient:
             root[:, pivots - 1] = np.triu(upper[:rank])
             cross = gram[pivots[:rank] - 1, m:]
             projections = dtrtrs(upper[:rank, :rank], cross, trans=1)[0]
-        return cls(root, projections, gram[m:, m:], df)
+        # Rounding must not explain more than there is, which would be an exact fit.
+        excess = np.sum(projections**2, axis=0) - gram.diagonal()[m:]
+        return cls(root, projections, gram[m:, m:] + np.diag(excess.clip(0)), df)
 
     def by_smoothness(self, prior: Floats) -> tuple[Floats, Floats]:
         """Return directions (m, k) with orthogonal fits, and those fits' axes (k, k).
