@@ -145,7 +145,8 @@ def _axes_on_grid(
     spanning, n = coefficients(fpca.components_).T, fpca.n_samples_
     if fpca.regularization is None:
         most = WHOLE_SPACE if values is None else min(MAX_FUNCTIONS, MAX_CELLS // n)
-        if len(grid) <= min(most, max(n + N_FUNCTIONS, WHOLE_SPACE)):
+        # At twice the size of the curves' span, a single reading's effect is exact too.
+        if len(grid) <= min(most, 2 * (n + N_FUNCTIONS)):
             return np.eye(len(grid))
         size = N_FUNCTIONS
         if values is not None and n + N_FUNCTIONS > most:
