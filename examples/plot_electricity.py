@@ -2,47 +2,49 @@
 Electricity demand from temperature curves
 ==========================================
 
-Victoria's daily demand in 2014, explained by how far each half hour was above and below
-18 °C, and by the calendar. The data are from the Australian Energy Market Operator and
-the Bureau of Meteorology.
+Victoria's daily demand in 2014, explained by each day's half-hourly temperature and by
+the calendar. The data are from the Australian Energy Market Operator and the Bureau of
+Meteorology.
 """
 
 import matplotlib.pyplot as plt
 
-from skfda_plm import PartiallyLinearFunctionalRegression, backtest
+from skfda_plm import PartiallyLinearFunctionalRegression, backtest, curves_by_period
 from skfda_plm.datasets import load_electricity
-from skfda_plm.plotting import (
-    ForecastDisplay,
-    FunctionalCoefficientDisplay,
-    ResidualDisplay,
-)
+from skfda_plm.plotting import ExposureResponseDisplay, ForecastDisplay, ResidualDisplay
 
-data = load_electricity()
-model = PartiallyLinearFunctionalRegression().fit(data.frame, data.target)
+table = load_electricity().readings
+days = table.resample("D").mean()
+demand = days["demand"].rename("mean demand (GW)")
+frame = curves_by_period(table[["temperature"]], "day").join(days["workday"])
+
+# %%
+# Both cold and heat raise demand, so a linear effect will not do, and the diagnosis
+# says so.
+model = PartiallyLinearFunctionalRegression(trend=True, seasonal="week")
+print(model.fit(frame, demand).diagnose().advice[0], end="\n\n")
+model.set_params(smooth="temperature").fit(frame, demand)
 print(model.summary(), end="\n\n")
 
 # %%
 # One day's error says a lot about the next. The intervals above allow for that.
-print(model.diagnose(), end="\n\n")
 ResidualDisplay.from_estimator(model)
 
 # %%
 # Forecasts can use it. Here the model is refitted every two weeks, and forecasts each
 # day from that day's weather and the demand up to the day before.
-test = backtest(model, data.frame, data.target, initial=180, horizon=14, one_step=True)
+test = backtest(model, frame, demand, initial=180, horizon=14, one_step=True)
 rmse = ((test["mean"] - test["observed"]) ** 2).mean() ** 0.5
 covered = test["observed"].between(test["lower"], test["upper"]).mean()
-print(f"Next-day RMSE {rmse:.2f} GWh; the 95% intervals cover {covered:.0%} of days.")
+print(f"Next-day RMSE {rmse:.3f} GW; the 95% intervals cover {covered:.0%} of days.")
 
 # %%
-# γ is the demand in GWh that one degree adds when it lasts for an hour at that time.
-# Its bands are wide, because one hour's temperature is much like the next. The effect
-# of a degree that lasts all day is known far better.
-for name in ("cooling", "heating"):
-    print(model.inference().effect(1, name))
-figure, axes = plt.subplot_mosaic("ab;cc", figsize=(9, 5.6), layout="constrained")
-FunctionalCoefficientDisplay.from_estimator(model, ax=[axes["a"], axes["b"]])
-ForecastDisplay(test, name=data.target.name).plot(axes["c"])
+# The model finds the temperature at which demand is least. An afternoon at 35 °C, and
+# not at 20 °C, adds this much to the day's mean demand.
+print(model.inference().effect(15, start=20, window=(12, 18)))
+figure, axes = plt.subplot_mosaic("ab;cc", figsize=(9.5, 6.4), layout="constrained")
+ExposureResponseDisplay.from_estimator(model, ax=[axes["a"], axes["b"]])
+ForecastDisplay(test, name=demand.name).plot(axes["c"])
 figure.savefig("electricity.png", dpi=90)
 print("Saved electricity.png")
 
