@@ -114,3 +114,13 @@ def test_matched_sets_are_refused_with_a_remedy_that_is_exact(size, groups):
     table = model.inference().table.iloc[1:3]
     assert_allclose(table["coef"], theirs.params[:2], atol=1e-5)
     assert_allclose(table["std_err"], theirs.bse[:2], rtol=0.3)
+
+
+def test_intervals_reach_the_size_of_log_odds_that_nearly_separate():
+    predictor = 25 * (DATA.target - DATA.errors)[:300]
+    y = np.random.default_rng(0).logistic(size=300) < predictor
+    table = Classifier().fit(FRAME, y).inference().table.iloc[1:]
+    truth, half = 25 * DATA.coef, 2.5 * table["std_err"]
+    assert (np.abs(table["coef"] - truth) > half).any()
+    assert ((table["lower"] < truth) & (truth < table["upper"])).all()
+    assert (table["lower"] * table["upper"] > 0).all()

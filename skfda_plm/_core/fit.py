@@ -12,8 +12,9 @@ from .design import Design
 from .errors.effects import Serial
 from .errors.working import WorkingModel
 from .families import Family
+from .families.discrete import LogitLink
 from .inference.covariance import Covariance
-from .inference.floor import floored
+from .inference.floor import calibration_slope, floored
 from .inference.uncertainty import CovarianceType, coefficient_covariance, errors_of
 from .linalg import quadratic_forms
 from .solvers.least_squares import LeastSquares
@@ -133,7 +134,11 @@ class Fit(Cached):
         if cov_type != "auto":
             return covariance
         least = self.family.least_dispersion(self.design, self.predictor)
-        return floored(covariance, self.solution, contrasts, least)
+        covariance = floored(covariance, self.solution, contrasts, least)
+        if isinstance(self.family, LogitLink) and self.solution.design.penalty.any():
+            stretch = calibration_slope(self.design, self.family, self.predictor)
+            return replace(covariance, stretch=stretch)
+        return covariance
 
     def held_out_predictor(self) -> Floats:
         """Return each row's predictor without it, by one step (Pregibon, 1981)."""

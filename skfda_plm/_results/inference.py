@@ -437,7 +437,9 @@ def coefficient_table(
     """Return the table over ``names``, of which ``coef`` holds those ``estimated``."""
     values = np.full((len(names), len(COLUMNS)), np.nan)
     values[:, 0], variances = 0, covariance.matrix.diagonal()
-    values[estimated] = t_table(coef, variances, covariance.df, confidence_level)
+    values[estimated] = t_table(
+        coef, variances, covariance.df, confidence_level, covariance.stretch
+    )
     return pd.DataFrame(values, pd.Index(names), COLUMNS.copy())
 
 

@@ -19,15 +19,23 @@ def t_test(coef: Floats, std_err: Floats, df: Floats) -> tuple[Floats, Floats]:
     return t, 2 * special.stdtr(df, -np.abs(t))
 
 
+def limits(centre: Floats, half: Floats, stretch: float) -> tuple[Floats, Floats]:
+    """Return an interval, with its ends moved from zero by `Covariance.stretch`."""
+    lower, upper = centre - half, centre + half
+    return np.minimum(lower, stretch * lower), np.maximum(upper, stretch * upper)
+
+
 def t_table(
-    coef: Floats, variances: Floats, df: Floats, confidence_level: float
+    coef: Floats,
+    variances: Floats,
+    df: Floats,
+    confidence_level: float,
+    stretch: float = 1.0,
 ) -> Floats:
     """Return the columns: estimate, standard error, t, p-value, lower, upper."""
     std_err = np.sqrt(variances)
-    half = t_quantile(confidence_level, df) * std_err
-    return np.column_stack(
-        [coef, std_err, *t_test(coef, std_err, df), coef - half, coef + half]
-    )
+    ends = limits(coef, t_quantile(confidence_level, df) * std_err, stretch)
+    return np.column_stack([coef, std_err, *t_test(coef, std_err, df), *ends])
 
 
 def simultaneous_quantile(

@@ -17,11 +17,13 @@ class Covariance:
     matrix : (m, m) the estimate.
     working : (m, m) a steadier estimate that assumes more; joint tests invert it.
     df : (m,) degrees of freedom of each variance.
+    stretch : by what factor shrinkage may have scaled all the estimates down.
     """
 
     matrix: Floats
     working: Floats
     df: Floats
+    stretch: float = 1.0
 
     @classmethod
     def plain(cls, matrix: Floats, df: float) -> "Covariance":
@@ -31,7 +33,8 @@ class Covariance:
     def of(self, positions: Ints) -> "Covariance":
         """Return the covariance of some of the coefficients."""
         pairs = np.ix_(positions, positions)
-        return Covariance(self.matrix[pairs], self.working[pairs], self.df[positions])
+        matrix, working = self.matrix[pairs], self.working[pairs]
+        return Covariance(matrix, working, self.df[positions], self.stretch)
 
     def mean_df(self, parts: Floats) -> float:
         """Return the harmonic mean of `df`, weighted by parts (m,) of a variance."""
@@ -42,7 +45,7 @@ class Covariance:
         matrix = self.matrix + other.matrix
         share = ratio(other.matrix.diagonal(), matrix.diagonal())
         df = 1 / ((1 - share) ** 2 / self.df + share**2 / other.df)
-        return Covariance(matrix, self.working + other.working, df)
+        return Covariance(matrix, self.working + other.working, df, self.stretch)
 
 
 def unit_contrasts(loadings_gram: Floats, contrasts: Floats) -> Floats:

@@ -10,7 +10,7 @@ from ..fit import Fit
 from ..linalg import quadratic_forms
 from ..tuning.choice import Choice
 from ..typing import Floats, Ints
-from .bands import simultaneous_quantile, t_quantile, t_table
+from .bands import limits, simultaneous_quantile, t_quantile, t_table
 from .covariance import Covariance
 
 # Most that doubt about smoothness multiplies the variance of a sum by. Without a limit,
@@ -71,7 +71,8 @@ class Posterior:
         """Return the `t_table` of some sums."""
         df = np.array([self.df(row[None]) for row in contrasts])
         variances = self.variances(contrasts, sums=True)
-        return t_table(contrasts @ self.coef, variances, df, confidence_level)
+        coef, stretch = contrasts @ self.coef, self.covariance.stretch
+        return t_table(coef, variances, df, confidence_level, stretch)
 
     def band(
         self,
@@ -87,7 +88,8 @@ class Posterior:
             half *= simultaneous_quantile(contrasts, self.matrix, confidence_level, df)
         else:
             half *= t_quantile(confidence_level, df)
-        return np.asarray(contrasts @ self.coef + np.outer([0, -1, 1], half))
+        centre = contrasts @ self.coef
+        return np.array([centre, *limits(centre, half, self.covariance.stretch)])
 
     @cached_property
     def _combination(self) -> Floats:
