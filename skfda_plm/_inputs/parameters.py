@@ -17,7 +17,7 @@ def check_number(
     above: float = -np.inf,
     below: float = np.inf,
     integer: bool = False,
-    options: Collection[str | None] = (),
+    options: Collection[object] = (),
 ) -> None:
     """Refuse a value that is neither a finite number in range nor an option."""
     if (value is None or isinstance(value, str)) and value in options:

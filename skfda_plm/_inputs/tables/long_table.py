@@ -41,7 +41,9 @@ class LongTable(NamedTuple):
             raise ValueError(
                 f"Time stamps are repeated in {first_rows(repeated, self.stamps)}. If "
                 "they belong to several sites, name the site's column in groups. If "
-                f"not, average them: table.groupby({keys}).mean()."
+                f"not, average them: table.groupby({keys}).mean(). If each row is an "
+                "event, such as a sale, put the time in the index and add them up by "
+                "step, as with table.resample('h').sum()."
             )
 
     def how_to_resample(self, rule: str) -> str:
