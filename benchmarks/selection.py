@@ -22,6 +22,8 @@ FITS = {
 
 
 def scad(frame, y, family="gaussian", sample_weight=None, **parameters):
+    if "time" not in parameters:
+        frame = frame.set_axis(pd.date_range("2020-01-01", periods=len(frame)))
     model = (
         PartiallyLinearFunctionalClassifier(penalty="scad", **parameters)
         if family == "classes"
@@ -128,6 +130,27 @@ def exact(options):
     show("Exact model in the paper's design", draws.groupby(["n", "φ"]).mean())
 
 
+def draw_series(rng, n, d, φ, which):
+    """Covariates and errors are persistent: all covariates, or every other one."""
+    coef = np.r_[1, 0.7, 0.5, np.zeros(d - 3)]
+    curves, z, signal, errors = simulate(rng, n, 0 * coef, φ)
+    if which == "half":
+        z[:, 1::2] = rng.standard_normal(z[:, 1::2].shape)
+    support = scad(make_frame(curves, z), signal + z @ coef + errors).support_
+    missed, false = np.sum(~support[:3]), np.sum(support[3:])
+    return {"exact": not missed + false, "missed": missed, "false": false}
+
+
+def series(options):
+    cells = [
+        {"n": n, "d": d, "φ": φ, "which": which}
+        for n, d, φ in ((100, 10, 0.5), (200, 20, 0.8), (200, 300, 0.7))
+        for which in ("all", "half")
+    ]
+    draws = replicate(draw_series, cells, options)
+    show("Persistent series", draws.groupby(list(cells[0]), sort=False).mean())
+
+
 def draw_family(rng, family, n, d, size):
     """Scale the predictor by ``size``; 30 separates the classes."""
     coef = np.r_[1, 0, -1, 1, np.zeros(d - 4)]
@@ -212,7 +235,7 @@ def categories(options):
 def main():
     studies = {
         f.__name__: f
-        for f in (coverage, wide, width, exact, families, grouped, categories)
+        for f in (coverage, wide, width, exact, series, families, grouped, categories)
     }
     options = parser(__doc__, draws=1000)
     options.add_argument("--studies", nargs="+", default=list(studies), choices=studies)

@@ -221,3 +221,40 @@ def test_the_groups_own_levels_stay_in():
     y = data.target + 0.5 * np.random.default_rng(0).normal(size=20)[site]
     model = Model(2, groups="id", penalty="scad").fit(frame, y)
     assert model.support_.tolist() == [True, False] + [True] * 19 + [False] * 2
+
+
+def test_overdispersed_counts_do_not_let_noise_in():
+    data, rng = simulate(300, coef=[1, -1] + [0] * 18), np.random.default_rng(0)
+    mean = np.exp(3 + 0.4 * (data.target - data.errors))
+    y = 10 * rng.poisson(mean / 10)  # Events come in tens.
+    model = Model(2, penalty="scad", family="poisson").fit(data.frame, y)
+    assert model.support_[:2].all()
+    assert model.support_[2:].sum() <= 1
+
+
+def test_double_selection_holds_a_control_that_is_no_rival():
+    """At a correlation of 0.3, x1 gets no interval, yet dropping it would bias x0."""
+    data = simulate(200, coef=[0] * 300)
+    z, given = data.covariates, np.column_stack([np.ones(200), data.errors])
+    z[:, :2] = np.linalg.qr(np.column_stack([given, z[:, :2]])).Q[:, 2:] * 200**0.5
+    z[:, 1] = 0.3 * z[:, 0] + 0.91**0.5 * z[:, 1]
+    frame, y = make_frame(data.curves, z), data.errors + z[:, :2] @ [1, 0.2]
+    model = Model(1, penalty="scad").fit(frame, y)
+    table = model.inference().table
+    assert table.dropna().index.tolist() == ["intercept", "x0"]
+    assert_allclose(model.coef_[0], 1.06, atol=0.015)
+    assert_allclose(table.loc["x0", "coef"], 1, atol=0.025)
+
+
+@pytest.mark.parametrize("persistence", [0, 0.8])
+def test_offering_a_category_does_not_switch_the_criterion(persistence):
+    data = simulate(200, coef=[2, 1, 0, 0], ar=persistence, persistence=persistence)
+    frame = data.frame.assign(day=np.arange(200))
+    extra = np.random.default_rng(0).integers(0, 3, 200)
+    plain, other = (
+        Model(2, penalty="scad", time="day").fit(frame.assign(idle=idle), data.target)
+        for idle in (extra, pd.Categorical(extra))
+    )
+    assert_array_equal(plain.support_[:5], [True, True, False, False, False])
+    assert_array_equal(other.support_[:5], plain.support_[:5])
+    assert_allclose(other.criterion_path_.min(), plain.criterion_path_.min(), 1e-5)
