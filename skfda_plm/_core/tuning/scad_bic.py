@@ -11,9 +11,9 @@ from ..errors.working import WorkingModel, fit_working_model
 from ..families import Family
 from ..linalg import column_norms, orthogonal_part, ratio, sums_of_squares
 from ..solvers.least_squares import require_positive_definite
-from ..solvers.scad_path import Layout, Partialled, Path, partial_out
+from ..solvers.scad_path import Partialled, Path, partial_out
 from ..typing import Bools, Floats, Ints
-from .components import bic_penalty, first_minimum, serial_inflation
+from .components import bic_penalty
 
 ROWS_AT_ONCE = 1024
 
@@ -47,24 +47,17 @@ def extended_bic(
 ) -> tuple[Floats, Floats]:
     """Return the criterion, and what each point's size costs in lack of fit.
 
-    A coefficient costs log n and a variable log d (Chen and Chen, 2008), times the
-    variable's inflation. In one series, numbers share that of a typical one.
+    Each variable's `entry_cost` is multiplied by its inflation.
     """
     n, layout, ranks = design.n_rows, whole.layout, np.maximum(whole.ranks, 1)
     sizes = np.zeros((len(path.coef), len(layout.penalised)))
     entered = layout.penalised.searchsorted(path.columns[len(layout.fixed) :])
     sizes[:, entered] = np.abs(path.coef[:, len(layout.fixed) :])
     active = (layout.sums(sizes) > 0).astype(np.int64)
-    costs = whole.factors**2 * (np.log(n) + np.log(max(len(ranks), 1)) / ranks)
-    df, fit = active @ ranks, _lack_of_fit(design, whole, path, likelihood)
-    complexity = bic_penalty(df, n, fixed_df, 1.0) * (active @ costs)
-    complexity /= np.maximum(df, 1)
-    typical = 1.0
-    if shares_one_inflation(design, layout) and df.any():
-        at = first_minimum(fit + complexity)
-        residuals = design.table @ _residual_combination(design, path, at)
-        typical = _typical_inflation(design, whole, residuals)
-    return fit / typical + complexity, typical * complexity
+    costs = whole.factors**2 / ranks * entry_cost(ranks, n, len(ranks))
+    df = active @ ranks
+    complexity = bic_penalty(df, n, fixed_df, 1.0) * (active @ costs) / df.clip(1)
+    return _lack_of_fit(design, whole, path, likelihood) + complexity, complexity
 
 
 def entry_cost(n_columns: Ints | int, n_rows: int, n_variables: ArrayLike) -> Floats:
@@ -78,13 +71,18 @@ def inflations(design: Design, whole: Partialled, coef: Floats) -> Floats:
     The errors' dependence is that of what the fit with these coefficients leaves.
     """
     layout = whole.layout
-    columns, variables = _standardised(design, whole, np.arange(len(whole.ranks)))
+    variables = np.repeat(np.arange(len(layout.sizes)), layout.sizes)
+    columns = whole.rotated(design.table[:, layout.penalised])
+    columns -= design.table[:, layout.fixed] @ whole.regression[:, :-1]
+    columns /= whole.scale
     is_fitted = layout.sums(np.abs(coef[layout.penalised]))[variables] > 0
     free = design.table[:, layout.fixed[design.penalty[layout.fixed] == 0]]
     fitted = np.hstack([free, columns[:, is_fitted]])
     basis = orth(fitted / column_norms(fitted.T @ fitted), 1e-7)
     residuals = orthogonal_part(design.residuals(coef), basis)
     errors = fit_working_model(basis, residuals, design.sampling)
+    if errors.is_white:
+        return np.ones(len(layout.sizes))
     return np.maximum(chance_inflation(errors, residuals, columns, variables), 1)
 
 
@@ -140,53 +138,13 @@ def _lack_of_fit(
     if design.error_covariance is None:
         return n * np.log(np.maximum(path.loss, 1e-12 * whole.variance or 1))
     # The corrected loss can be negative, so it is scaled and not logged.
-    coef = _residual_combination(design, path, -1)
+    coef = np.zeros(len(design.centres))
+    coef[path.columns], coef[-1] = -path.coef[-1], 1
     moments = design.table.T @ design.table / n
     variance = coef @ moments @ coef * correction_inflation(moments, design)
     return np.asarray(n * path.loss / (variance or 1))
 
 
-def shares_one_inflation(design: Design, layout: Layout) -> bool:
-    """Return whether the rows are one series, and no variable on offer is a category.
-
-    Without an intercept even a single dummy counts, as nothing has centred it.
-    """
-    dummies = design.categories if not len(design.intercept) else []
-    has_dummies = any(np.isin(columns, layout.penalised).any() for columns in dummies)
-    return design.sampling.is_series and not (layout.blocks or has_dummies)
-
-
-def _typical_inflation(design: Design, whole: Partialled, residuals: Floats) -> float:
-    """Return the median variable's inflation, with it and the errors taken as AR(1)."""
-    persistence = _autocorrelations(design.table)[whole.layout.penalised]
-    both = _autocorrelations(residuals[:, None]) * persistence
-    return float(serial_inflation(np.median(both)))
-
-
-def _autocorrelations(columns: Floats) -> Floats:
-    lagged = np.einsum("ij,ij->j", columns[1:], columns[:-1])
-    return ratio(lagged, sums_of_squares(columns))
-
-
 def _changes(rows: Floats | Bools) -> Bools:
     """Return which rows differ from the one before."""
     return np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-
-
-def _standardised(
-    design: Design, whole: Partialled, variables: Ints
-) -> tuple[Floats, Ints]:
-    """Return some variables' standardised columns, and which each belongs to."""
-    layout = whole.layout
-    owners = np.repeat(np.arange(len(layout.sizes)), layout.sizes)
-    wanted = np.flatnonzero(np.isin(owners, variables))
-    columns = whole.rotated(design.table[:, layout.penalised])[:, wanted]
-    columns -= design.table[:, layout.fixed] @ whole.regression[:, wanted]
-    return columns / whole.scale[wanted], variables.searchsorted(owners[wanted])
-
-
-def _residual_combination(design: Design, path: Path, at: int) -> Floats:
-    """Return the combination of the table's columns that is a fit's residual."""
-    combination = np.zeros(len(design.centres))
-    combination[path.columns], combination[-1] = -path.coef[at], 1
-    return combination

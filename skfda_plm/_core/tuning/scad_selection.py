@@ -10,17 +10,11 @@ from ..solvers.scad_path import Descent, Partialled, Path
 from ..typing import Floats, Ints
 from .components import first_minimum
 from .folds import Folds
-from .scad_bic import (
-    Likelihood,
-    extended_bic,
-    inflations,
-    shares_one_inflation,
-    unshrunk,
-)
+from .scad_bic import Likelihood, extended_bic, inflations, unshrunk
 from .scad_subsamples import Subsamples
 
 N_ALPHAS = 100
-MAX_REVISIONS = 4
+# The coarse path only finds where the grid should end.
 PILOT = 0.7 ** np.arange(45)
 
 
@@ -120,22 +114,21 @@ def _fit_scad(
     samples = Subsamples(design, scad.kept, barred, likelihood)
     sampling = design.sampling
     is_unordered = sampling.periods is None and sampling.groups is None
-    if (
-        scad.alpha != "bic"
-        or is_unordered
-        or shares_one_inflation(design, samples.layout)
-    ):
+    if scad.alpha != "bic" or is_unordered:
         return _follow_path(samples, scad, folds)
-    # In groups, a subject's traits gain far more by chance than a visit's readings. The
-    # start is the empty model, as unrelated traits can absorb the groups' offsets.
-    seen: list[list[bool]] = []
-    coef = np.zeros(len(design.names))
-    coef[samples.fixed] = samples.whole.regression[:, -1]
-    while (support := (coef != 0).tolist()) not in seen and len(seen) < MAX_REVISIONS:
+    # A subject's trait or a persistent series gains far more by chance than noise does.
+    # The start is the empty model, as unrelated ones can absorb the errors' dependence.
+    coef, whole = np.zeros(len(design.names)), samples.whole
+    coef[samples.fixed] = whole.regression[:, -1]
+    fit, seen, before = None, [], np.zeros(0)
+    while (support := (coef != 0).tolist()) not in seen:
         seen.append(support)
-        samples.whole.set_inflation(inflations(design, samples.whole, coef))
-        fit = _follow_path(samples, scad, folds)
+        inflation = inflations(design, whole, coef)
+        if fit is None or not np.array_equal(inflation, before):
+            whole.set_inflation(before := inflation)
+            fit = _follow_path(samples, scad, folds)
         coef = fit.coef
+    assert fit is not None
     return fit
 
 
@@ -145,7 +138,7 @@ def _follow_path(samples: Subsamples, scad: Scad, folds: Folds) -> ScadFit:
     d = len(whole.layout.penalised)
     # A fit that nearly interpolates has no criterion worth reading.
     max_active = int(spare / (2 + np.log(max(d / spare, 1))))
-    if 2 * d <= spare or d <= spare - 30:
+    if 2 * d <= spare:
         max_active = d
     if isinstance(scad.alpha, str):
         alphas = _grid(whole, scad.descent, max_active)
@@ -166,16 +159,14 @@ def _follow_path(samples: Subsamples, scad: Scad, folds: Folds) -> ScadFit:
         sweeps, complexity = max(sweeps, fold_sweeps), 0 * criterion
         chosen = first_minimum(criterion)
     else:
-        # An effect on classes, or one with a raised alpha, is still shrunk when noise
-        # enters. Judged as shrunk, the true model would lose to larger ones.
-        refits = bool(likelihood or (whole.factors > 1).any())
-        judged = unshrunk(design, path, len(samples.fixed)) if refits else path
+        # A true effect is often still shrunk when noise enters. Judged as shrunk, the
+        # true model would lose to larger ones.
+        judged = unshrunk(design, path, len(samples.fixed))
         criterion, complexity = extended_bic(
             design, whole, judged, samples.fixed_df, likelihood
         )
-        chosen = first_minimum(criterion) if scad.alpha == "bic" else -1
-        if refits and scad.alpha == "bic":  # The least shrunk point of its support.
-            chosen = -1 - first_minimum(criterion[::-1])
+        # The least shrunk point of the best support.
+        chosen = -1 - (first_minimum(criterion[::-1]) if scad.alpha == "bic" else 0)
     coef = np.zeros((len(design.names), len(criterion)))
     coef[path.columns] = path.coef[: len(criterion)].T
     return ScadFit(
@@ -201,7 +192,7 @@ def _grid(whole: Partialled, descent: Descent, max_active: int) -> Floats:
     loss = whole.path(coarse, descent, max_active).loss
     settled = np.argmax(loss - loss[-1] <= 1e-6 * abs(loss[-1]) + 1e-14 * loss[0])
     # A saturated path ends between the last alpha it reached and the next.
-    end = len(loss) if len(loss) < len(coarse) else max(int(settled), 6)
+    end = len(loss) if len(loss) < len(coarse) else max(int(settled), 1)
     return np.geomspace(coarse[0], coarse[end], N_ALPHAS)
 
 
