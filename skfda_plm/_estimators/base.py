@@ -148,6 +148,24 @@ class BaseModel(BaseEstimator, ABC):
 class BaseRegressor(RegressorMixin, BaseModel):
     """A model of a number."""
 
+    def predict(self, X: Any, covariates: Any = None) -> Floats:
+        """Return the regression mean of each row.
+
+        It uses no other row, even after GLS; `forecast` does. With
+        ``measurement_error`` it is the mean at true covariates of these values.
+
+        Parameters
+        ----------
+        X, covariates
+            As in `fit`. Curves may be on another grid over the same domain.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        return self._predict(self._read(X, covariates))
+
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None
     ) -> float:

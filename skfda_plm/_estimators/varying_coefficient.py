@@ -86,20 +86,11 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
         covariates and response.
     refit : bool, default=True
         With False, report the penalised local constant estimate itself.
-    fit_intercept : bool, default=True
-    time : str or None, default="auto"
-        As in `PartiallyLinearFunctionalRegression`.
-    groups : str, optional
-        The column or index level that says which rows share a subject or site.
-    n_components : int, float, {"auto", "bic", "cv"} or dict, default="auto"
+    fit_intercept, time, groups, n_components, fpca
         As in `PartiallyLinearFunctionalRegression`; ``"cv"`` uses ten folds.
-    fpca : FPCA, optional
-        Likewise.
     scad_shape : float, default=3.7
-    max_iter : int, default=10000
-        Most iterations of ADMM.
-    tol : float, default=1e-7
-        Largest residual of ADMM, for standardised coefficients.
+    max_iter, tol : default=10000 and 1e-7
+        ADMM's most iterations, and its largest residual for standardised coefficients.
 
     Attributes
     ----------
@@ -191,26 +182,6 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
         check_is_fitted(self)
         return self._result.local.widths.copy()
 
-    def predict(self, X: Any, covariates: Any = None) -> Floats:
-        """Return the mean response at true covariates of these values.
-
-        If the new covariates are noisy too, this is unbiased for each row's own mean,
-        but a fit without ``measurement_error`` predicts y with a smaller squared
-        error. Outside the index's training range, each coefficient keeps its value at
-        the nearer end.
-
-        Parameters
-        ----------
-        X, covariates
-            As in `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        check_is_fitted(self)
-        return self._predict(self._read(X, covariates))
-
     def coef_at(self, u: Any) -> pd.DataFrame:
         """Return the coefficients at values of the index.
 
@@ -289,11 +260,8 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
                 structure, search = find_structure(base, held, index, least)
                 terms, splines = fit_splines(structure)
             estimate = scad = None
-            if (
-                self.penalty == "scad"
-                or settings.alphas != (None, None)
-                or not self.refit
-            ):
+            is_given = settings.alphas != (None, None)
+            if self.penalty == "scad" or is_given or not self.refit:
                 paper = PaperMethods(splines, settings)
                 estimate, structure, scad = paper.penalised(search)
                 terms, splines = fit_splines(structure)
@@ -366,9 +334,9 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
         return self._terms.predictor(sample, self._fit) + self._result.shift(sample)
 
     def _predict_interval(
-        self, X: Any, covariates: Any = None, *a: Any, **k: Any
-    ) -> Any:
-        table = super()._predict_interval(X, covariates, *a, **k)
+        self, X: Any, covariates: Any = None, *rest: Any, **named: Any
+    ) -> pd.DataFrame:
+        table = super()._predict_interval(X, covariates, *rest, **named)
         return table.assign(mean=self.predict(X, covariates))
 
     def _inference(

@@ -33,9 +33,9 @@ from .summary import Summary, error_facts, function_table
 
 EFFECTS = np.array(["zero", "constant", "varying"])
 AFTER_SELECTION = (
-    "Constant effects come from a model that keeps every covariate, so their intervals "
-    "hold whatever was selected, and they can differ from coef_at. A coefficient that "
-    "varies has a band, which takes the structure as known."
+    "Constant effects come from a model that keeps dropped covariates as controls, so "
+    "their intervals hold whatever was selected, and they can differ from coef_at. A "
+    "coefficient that varies has a band, which takes the structure as known."
 )
 
 
@@ -122,23 +122,22 @@ class VaryingResult(Cached):
         table.loc[(effects < VARYING) & table["coef"].isna(), "coef"] = 0
 
         flat = self._on_index(np.ones((1, len(self.points))))
-        zero = FunctionEstimate(flat, np.zeros(1), Covariance.plain(0 * np.eye(1), 1))
-        functions, of_table = dict.fromkeys(table.index, zero), whole._covariance
-        for j, at in zip(estimated, shown[:, None], strict=True):
-            coef = table["coef"].to_numpy()[[j]]
-            functions[table.index[j]] = FunctionEstimate(flat, coef, of_table.of(at))
-        if (effects == VARYING).any():
-            covariance = fit.covariance(cov_type, np.eye(len(fit.solution.coef)))
+        functions, df = {}, whole.df.reindex(table.index, fill_value=1)
+        for name, coef, spread in table[["coef", "std_err"]].fillna(0).itertuples():
+            covariance = Covariance.plain(np.full((1, 1), spread**2), df[name])
+            functions[name] = FunctionEstimate(flat, np.full(1, coef), covariance)
+        covariance = fit.covariance(cov_type, np.eye(len(fit.solution.coef)))
         for j in np.flatnonzero(effects == VARYING).tolist():
-            basis, *rest = self.splines.posterior(j, covariance, self.coef[:, j])
-            functions[table.index[j]] = FunctionEstimate(self._on_index(basis), *rest)
+            parts = self.splines.posterior(j, covariance, self.coef[:, j])
+            basis = self._on_index(parts[0])
+            functions[table.index[j]] = FunctionEstimate(basis, *parts[1:])
         levels = level_contrasts(larger, estimated - self.terms.has_intercept)
         picks = np.eye(len(whole._estimated))[shown]
         return replace(
             whole,
             notes=(*whole.notes, *[AFTER_SELECTION] * (cov_type != "classical")),
             _estimated=estimated,
-            _covariance=of_table.of(shown),
+            _covariance=whole._covariance.of(shown),
             _functions=functions,
             _levels=dict(zip(whole._levels, levels, strict=True)),
             _covariance_of=partial(_among, whole, picks),

@@ -13,21 +13,10 @@ from .linear import Covariates
 
 
 class VaryingTerm(Term):
-    """A variable times a smooth function of the index; its mean effect is no part.
-
-    Parameters
-    ----------
-    structure, variable : all variables, and this one's number.
-    covariates : the scalars but the index.
-    index : that one's name.
-    """
+    """A structure's ``variable`` times a centred smooth function of the index."""
 
     def __init__(
-        self,
-        structure: Structure,
-        variable: int,
-        covariates: Covariates,
-        index: str,
+        self, structure: Structure, variable: int, covariates: Covariates, index: str
     ) -> None:
         design, grid = structure.variables.design, structure.grid
         self.name = ", ".join(structure.variables.names([variable]))
@@ -46,7 +35,7 @@ class VaryingTerm(Term):
         to_coef = (functions - functions.mean(axis=0)).T / len(functions)
         priors = smoothness_priors(grid.scale, to_coef)
         # A category's columns are alike a priori, whichever level is the reference.
-        roots = [np.kron(columns, root) for root in priors.roots]
+        roots = [np.asarray(np.kron(columns, root)) for root in priors.roots]
         # A few rows in a sparse tail let any variation seem to predict its covariate.
         self.search = Search(
             priors=Priors(roots, priors.weights),

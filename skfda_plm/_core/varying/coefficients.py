@@ -94,7 +94,7 @@ class VaryingFit:
     def with_controls(self) -> tuple[Fit, Ints]:
         """Return `refit_with_controls`, with the variations that confound as well."""
         fit, valid = refit_with_controls(self.fit)
-        steady = np.flatnonzero(self.structure.effects < VARYING)
+        steady = np.flatnonzero(self.structure.effects < VARYING).tolist()
         if len(steady) and len(fit.support):
             cubics = [self.structure.variation(j, n_knots=0) for j in steady]
             fit = with_confounders(fit, self.structure.grid, self.variations, cubics)

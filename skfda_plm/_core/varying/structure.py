@@ -56,7 +56,7 @@ class Structure:
         strengths = np.bincount(variables.owners, (products @ variables.coding) ** 2)
         strengths[design.intercept] = np.inf
         order = np.argsort(-strengths, kind="stable")
-        return order[self.effects[order] == VARYING]
+        return np.asarray(order[self.effects[order] == VARYING])
 
     @property
     def by_scalar(self) -> Ints:
@@ -169,9 +169,8 @@ def _marginal_scores(offered: Variables, search: StructureSearch) -> Floats:
     functions = grid.tents @ search.series[:, :3] * weighted[:, None]
     products = design.table[:, : design.n_scalars].T @ functions
     squares = np.sum((offered.coding.T @ products) ** 2, axis=1)
-    return np.bincount(
-        offered.owners, squares, len(offered.least)
-    ) / offered.widths.clip(1)
+    totals = np.bincount(offered.owners, squares, len(offered.least))
+    return np.asarray(totals / offered.widths.clip(1))
 
 
 def _check_count(count: int, design: Design, verb: str) -> None:

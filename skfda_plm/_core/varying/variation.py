@@ -35,14 +35,8 @@ class Variation:
         self, scalars: Floats, tents: sparse.csr_array, combination: Floats
     ) -> Floats:
         """Return the products at some rows, times ``combination`` (width, r)."""
-        standard = scalars @ self.coding
-        first, *others = (
-            np.multiply(at_rows := tents @ (self.functions @ part), z[:, None], at_rows)
-            for z, part in zip(
-                standard.T, np.split(combination, len(standard.T)), strict=True
-            )
-        )
-        return np.asarray(sum(others, first))
+        at_rows = (tents @ self.functions)[:, None] * (scalars @ self.coding)[..., None]
+        return np.asarray(at_rows.reshape(len(scalars), -1) @ combination)
 
     def slopes(self, scalar: Floats) -> Floats:
         """Return (G, width) each product's value where the scalars (s,) are these."""
