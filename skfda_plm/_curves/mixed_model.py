@@ -19,8 +19,6 @@ MAX_CALIBRATING = 20
 # The inverse Wishart prior counts for so many curves. With one, benchmarks/sparse.py
 # predicts worse from a single reading.
 PRIOR_CURVES = 4
-# The variance of the k-th smooth mode may differ from its start by these powers of k.
-EXPONENTS = np.linspace(-6, 3, 91)
 MAX_UPDATES = 100
 MAX_REFILLS = 8
 # Convergence tolerances on the deviance: for an update, and per reading for a refill.
@@ -96,12 +94,11 @@ class _MixedModelFit:
 
     Attributes
     ----------
-    root : (q, q) the factors' covariance is ``root @ root.T``.
+    root : (q, q) the factors' covariance is ``root @ root.T``; its prior centre is I.
     residual : the residual's variance.
     effects : (k, q) of the intercept and the covariates on the factors.
-    prior : (q,) the diagonal centre of the covariance's inverse Wishart prior.
-    ridge : (k q,) the precisions of the effects' Gaussian prior. At first the mean, and
-        all covariates together, may each move a factor by its own variance.
+    ridge : (k q,) the precisions of the effects' Gaussian prior. The mean, and all
+        covariates together, may each move a factor by its starting variance.
     """
 
     def __init__(
@@ -116,7 +113,7 @@ class _MixedModelFit:
         self.n_readings = float(weights @ readings.counts) + PRIOR_CURVES
         self.cross = self.products[:, :-1, -1]
         n, q = self.cross.shape
-        self.root, self.prior = np.eye(q), np.ones(q)
+        self.root = np.eye(q)
 
         def factors() -> Floats:
             covariances, _ = posterior(self.products, 1 / self.residual, np.eye(q))
@@ -132,10 +129,9 @@ class _MixedModelFit:
         self.regress()
 
     def converge(self) -> Self:
-        """Revise the variances and the priors until the deviance has settled."""
+        """Update the variances until the deviance has settled."""
         for _ in range(MAX_UPDATES):
             before = self.deviance
-            self.update_priors()
             self.update_variances()
             if abs(before - self.deviance) < UPDATE_TOLERANCE:
                 break
@@ -155,16 +151,15 @@ class _MixedModelFit:
         self.df = self.root.T @ known[0] @ self.root
         self.system = known.reshape(k, k, q, q).swapaxes(1, 2).reshape(k * q, -1)
         self.system += np.diag(self.ridge)
-        self.inverse = np.linalg.inv(self.system)
         own = each_times(self.covariances, self.cross) / self.residual
-        flat = self.inverse @ (self.weighted @ own @ precision).ravel()
+        flat = np.linalg.solve(self.system, (self.weighted @ own @ precision).ravel())
         self.effects = flat.reshape(k, q)
 
         means = self.design @ self.effects
         factors = own + each_times(self.covariances, means @ precision)
         deviations = (factors - means) @ inverse_root.T
         self.spread = deviations.T * weights @ deviations
-        self.spread += PRIOR_CURVES * inverse_root * self.prior @ inverse_root.T
+        self.spread += PRIOR_CURVES * inverse_root @ inverse_root.T
         fitted = 2 * self.cross - each_times(self.products[:, :-1, :-1], factors)
         explained = np.einsum("ij,ij->i", factors, fitted)
         left = weights @ (self.products[:, -1, -1] - explained)
@@ -177,7 +172,6 @@ class _MixedModelFit:
             + self.log_det
             + self.n_readings * np.log(self.residual)
             + 2 * (n + PRIOR_CURVES) * np.linalg.slogdet(self.root).logabsdet
-            - PRIOR_CURVES * np.log(self.prior).sum()
         )
 
     def update_variances(self) -> Self:
@@ -189,17 +183,6 @@ class _MixedModelFit:
         self.root = self.root @ step
         self.regress()
         return self
-
-    def update_priors(self) -> None:
-        """Learn how fast the smooth modes fade, and how much the covariates matter."""
-        q, effects = len(self.root), self.effects[1:]
-        ranks = np.log(np.arange(1, q + 1))
-        shapes = np.exp(EXPONENTS[:, None] * (ranks - ranks.mean()))
-        misfits = shapes @ np.sum(self.inverse_root**2, axis=0)
-        self.prior = shapes[misfits.argmin()] * q / misfits.min()
-        if len(effects):  # A conjugate prior worth one effect keeps the ridge finite.
-            df = np.sum(1 - self.inverse.diagonal()[q:] * self.ridge[q:])
-            self.ridge[q:] = (df + 1) / (np.sum(effects**2) + 1 / len(effects))
 
     def model(self) -> CurveModel:
         """Return the present estimate."""
@@ -234,7 +217,7 @@ def _information(known: Floats, weights: Floats, n_readings: float) -> Floats:
     """Return Fisher's information on the factors' covariance over the residual's.
 
     ``known`` is each curve's information on its factors, whose covariance is I. The
-    prior counts for one curve only, as its centre was learnt from the same readings.
+    prior counts for one curve only, as its centre is no more than a guess.
     """
     n, q, _ = known.shape
     flat = np.vstack([known.reshape(n, -1), np.eye(q).ravel()])

@@ -15,6 +15,10 @@ FEWEST_FACTORS = 8
 # From white noise to nearly a random walk: ranges from 1/2 to 512 steps.
 CORRELATIONS = np.r_[0, np.exp(-(2.0 ** np.arange(1, -10, -1)))]
 KNOTS = np.linspace(0, 1, 41)
+# The prior on sparse curves: their range as a share of the domain, and the noise as a
+# share of their variance. One reading a curve cannot correct these, and with 1 and 1
+# the bias of β in benchmarks/sparse.py is far larger.
+MATERN_RANGE, NOISE_SHARE = 0.7, 0.3
 
 
 def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel | None:
@@ -90,13 +94,14 @@ def smooth_model(readings: Readings, grid: Floats, weights: Floats) -> CurveMode
     mean = level + modes @ (axes @ (along / (sizes + penalties[best])))
 
     count = int(np.clip(n / len(readings), FEWEST_FACTORS, N_FACTORS))
-    half = left[best] / n / 2  # The first guess is that half of the variance is noise.
-    return CurveModel(mean, modes[:, :count] * np.sqrt(half), half, is_sparse=True)
+    variance = left[best] / n
+    loadings = modes[:, :count] * np.sqrt(variance)
+    return CurveModel(mean, loadings, NOISE_SHARE * variance, is_sparse=True)
 
 
 def _matern(times: Floats) -> Floats:
     """Return the correlations of order 3/2 between times in [0, 1] and the knots."""
-    distance = np.abs(times[:, None] - KNOTS) * 3**0.5
+    distance = np.abs(times[:, None] - KNOTS) * 3**0.5 / MATERN_RANGE
     return np.asarray((1 + distance) * np.exp(-distance))
 
 

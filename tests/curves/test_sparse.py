@@ -197,20 +197,23 @@ def test_a_category_is_tested_as_the_table_tests_its_dummy():
 
 
 def test_one_reading_of_rough_curves_leaves_a_related_covariate_covered():
-    rng, covered, widths = np.random.default_rng(0), [], []
+    rng, covered = np.random.default_rng(0), []
     for _ in range(20):
         curves = rng.normal(size=(100, 21)).cumsum(axis=1)
         effect = curves @ np.sin(2 * np.pi * GRID)
         effect /= effect.std()
         z = rng.normal(size=(100, 2)) + np.outer(effect, [1, 0])
-        y = 1.5 * effect + 0.3 * rng.normal(size=100)
+        y = 100 + 1.5 * effect + 0.3 * rng.normal(size=100)
         curves[rng.random(curves.shape).argsort(axis=1) > 0] = np.nan
-        table = Model().fit(FDataGrid(curves, GRID), y, z).inference().table
+        model = Model(time=None).fit(FDataGrid(curves, GRID), y, z)
+        table = model.inference().table[1:]
         covered.append(table.loc["x0", "p_value"] > 0.05)
-        widths.append(table["std_err"][1:])
     assert np.mean(covered) >= 0.85
-    related, unrelated = np.median(widths, axis=0)
-    assert related > 1.5 * unrelated
+    # The bound adds to the variance of the related covariate, and of no other.
+    bound = model._terms.functions[0].squared_bias_bounds.pop("x0")
+    variance = np.sum(model.residuals_**2) / model._fit.solution.residual_df
+    added = table["std_err"] ** 2 - model.inference().table["std_err"][1:] ** 2
+    assert_allclose(added, [bound * variance, 0], atol=1e-12)
 
 
 def test_many_shared_times_give_the_fit_of_their_grid():
