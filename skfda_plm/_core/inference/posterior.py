@@ -134,6 +134,6 @@ def unseen_bias(
     squares[design.intercept] = squares @ design.centres[scalars] ** 2
     # The residual variance, on the scale of the linear predictor.
     scales = fit.family.row_scales(fit.design, fit.predictor)
-    residuals = scales * fit.family.working_residuals(fit.design, fit.predictor)
+    residuals = design.residuals(fit.solution.coef)
     variance = residuals @ residuals / fit.solution.residual_df / np.mean(scales**2)
     return np.asarray(variance * squares)

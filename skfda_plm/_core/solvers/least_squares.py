@@ -177,7 +177,7 @@ def _variable(design: Design, column: int) -> str:
     if labels is None or (own := labels[column - design.sizes[0]]) < 0:
         return design.names[column]
     dummies = [design.names[j] for j in design.covariates[labels == own]]
-    return commonprefix(dummies).rpartition("_")[0]  # noqa: RUF071
+    return str(commonprefix(dummies)).rpartition("_")[0]  # noqa: RUF071
 
 
 def collinear_error(design: Design, columns: Ints) -> CollinearError:
