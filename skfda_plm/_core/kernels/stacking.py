@@ -20,6 +20,9 @@ from .ridge import Ridge, Rows, Smoother
 # benchmarks/audit_kernel.py that halves the time, and costs under 1% of the error.
 FEW_LANDMARKS, N_FINALISTS, N_LANDMARKS = 64, 5, 400
 MAX_VARIATES = 5
+# Directions with this much of the greatest share are not shrunk where a covariate's
+# coefficient is at stake. Fewer give narrower intervals, which in the audit miss more.
+UNSHRUNK_SHARE = 0.05
 # A direction of which less gets through is left out.
 LEAST_SHARE = 0.01
 BLOCK_ROWS = 2000
@@ -137,12 +140,14 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
     shares, axes = shares[::-1][:count].clip(1e-12, 1 - 1e-10), axes[:, ::-1][:, :count]
     ratios = shares / (1 - shares)
     parts = [(effect, axes * np.sqrt(ratios) / shares)]
-    # Shrinkage would leave the covariates what they share with the effect. So their
-    # fits are controls: by their own stack, and by the effect's (Speckman, 1988).
+    # Shrinkage would leave the covariates what they share with the effect. So two fits
+    # to each are controls: its own stack's, and least squares on the main axes.
+    main = shares > UNSHRUNK_SHARE * shares[0]
     for predictor, variate in zip(predictors, variates.T, strict=True):
         if predictor.errors @ predictor.errors < 1:  # Better than the mean does.
             unit = variate[:, None] / np.sqrt(len(variate))
-            parts += [(predictor, unit), (effect, unit)]
+            unshrunk = axes[:, main] / shares[main] @ (axes[:, main].T @ unit)
+            parts += [(predictor, unit), (effect, unshrunk)]
     maps = {
         kernel: np.hstack([average.part(kernel, of) for average, of in parts])
         for kernel in smoothers
