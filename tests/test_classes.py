@@ -117,10 +117,10 @@ def test_matched_sets_are_refused_with_a_remedy_that_is_exact(size, groups):
 
 
 def test_intervals_reach_the_size_of_log_odds_that_nearly_separate():
-    predictor = 25 * (DATA.target - DATA.errors)[:300]
+    predictor = 80 * (DATA.target - DATA.errors)[:300]
     y = np.random.default_rng(0).logistic(size=300) < predictor
     table = Classifier().fit(FRAME, y).inference().table.iloc[1:]
-    truth, half = 25 * DATA.coef, 2.5 * table["std_err"]
+    truth, half = 80 * DATA.coef, 2.5 * table["std_err"]
     assert (np.abs(table["coef"] - truth) > half).any()
     assert ((table["lower"] < truth) & (truth < table["upper"])).all()
     assert (table["lower"] * table["upper"] > 0).all()

@@ -14,14 +14,16 @@ from ..errors.working import WorkingModel
 from ..fit import Fit
 from ..solvers.least_squares import LeastSquares, least_squares
 from ..solvers.reweighting import reweighted_least_squares
-from ..tuning.probes import BLOCKS, n_smooth_probes
+from ..tuning.probes import n_smooth_probes
 from ..typing import Floats
 from .floor import floored
 from .uncertainty import CovarianceType, coefficient_covariance
 from .wald import wald_statistic
 
-# The share of the level that goes to smooth effects; the `BLOCKS` split the rest.
+# The share of the level that goes to smooth effects.
 SMOOTH_SHARE = 0.8
+# Past this p-value, the test for sharp effects would only cost time.
+CERTAIN = 1e-6
 
 
 class FTest(NamedTuple):
@@ -58,7 +60,8 @@ def shrunk_function_test(fit: Fit, function: int, cov_type: CovarianceType) -> F
         solution = least_squares(family.linearised(design, predictor))
         least = family.least_dispersion(design, predictor)
     errors = fit.errors if cov_type == "auto" else None
-    return function_test(solution, function, probes, cov_type, errors, least)
+    share = fit.functions[function].choice.probe_share
+    return function_test(solution, function, probes, cov_type, errors, least, share)
 
 
 def function_test(
@@ -68,11 +71,13 @@ def function_test(
     cov_type: CovarianceType,
     errors: WorkingModel | None = None,
     least_dispersion: Floats | None = None,
+    sharp_share: float = 1.0,
 ) -> FTest:
     """Return the clearer of two tests, with ``probes`` weighted like the solution's.
 
     One is for smooth effects: of the first few probes, the j-th counts by 1 / j. The
-    other is for sharp effects, and all probes count alike.
+    other is for sharp effects, and all probes count alike; ``sharp_share`` is the
+    `Choice.probe_share`.
     """
 
     def test(most: int, decay: int, share: float) -> FTest:
@@ -101,7 +106,8 @@ def function_test(
         return FTest(*wald_statistic(tested, distance, covariance, importance), share)
 
     n_smooth = n_smooth_probes(solution.design.n_rows, solution.residual_df)
-    if probes.shape[1] <= n_smooth:
-        return test(probes.shape[1], 1, SMOOTH_SHARE)
-    sharp = test(probes.shape[1], 0, (1 - SMOOTH_SHARE) / len(BLOCKS))
-    return min(test(n_smooth, 1, SMOOTH_SHARE), sharp, key=lambda each: each.p_value)
+    smooth = test(min(n_smooth, probes.shape[1]), 1, SMOOTH_SHARE)
+    if probes.shape[1] <= n_smooth or smooth.p_value < CERTAIN:
+        return smooth
+    sharp = test(probes.shape[1], 0, (1 - SMOOTH_SHARE) * sharp_share)
+    return min(smooth, sharp, key=lambda each: each.p_value)

@@ -56,7 +56,7 @@ class Choice:
     remainder : (m, m) covariance of what shrinkage leaves unsettled; None without it.
     error_if_rough : gives the expected squared error (m, m) of any coefficients, were
         the function known to be rough.
-    probes : (m, q) smooth directions, chosen without the response, to test it by.
+    probes, probe_share : (m, q) directions to test it by, as `choose_probes` has them.
     path : the search over the number of components.
     aliases : the covariates (0 to d - 1) that the function's columns determine.
     """
@@ -69,6 +69,7 @@ class Choice:
     probes: Floats | None = None
     path: ComponentPath | None = None
     aliases: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    probe_share: float = 1.0
 
     @classmethod
     def leading(cls, m: int, count: int, path: ComponentPath | None = None) -> "Choice":

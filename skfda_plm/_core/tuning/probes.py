@@ -3,15 +3,16 @@
 import numpy as np
 from scipy import special
 
+from ..linalg import orthonormal
 from ..typing import Floats
+from .impacts import MAX_IMPACTS, impact_roots
+from .priors import Priors
 from .sufficient import Sufficient
 
 # Later directions count for little in the test of a smooth effect.
 MAX_SMOOTH_PROBES = 16
 # The numbers of directions among which a sharp effect is sought.
 BLOCKS = (4, 16, 64, 256)
-# Past this p-value, more directions would only cost memory.
-CERTAIN = 1e-12
 
 
 def n_smooth_probes(n_rows: int, df: float) -> int:
@@ -19,21 +20,38 @@ def n_smooth_probes(n_rows: int, df: float) -> int:
     return max(min(round(np.cbrt(n_rows)), int(df) // 4, MAX_SMOOTH_PROBES), 1)
 
 
-def choose_probes(data: Sufficient, prior: Floats, n_rows: int) -> Floats:
-    """Return (m, q) the smoothest directions, up to the block that shows the most.
+def choose_probes(
+    data: Sufficient, priors: Priors, n_rows: int
+) -> tuple[Floats, float]:
+    """Return (m, q) directions, and the Bonferroni share that pays for their choice.
 
-    Their order owes nothing to the response, so a Bonferroni factor for the `BLOCKS`
-    pays for the choice.
+    The smoothest come first. Then come more of them up to one of the `BLOCKS`, or
+    else points of impact, whichever has the clearest F test.
     """
-    directions, axes = data.by_smoothness(prior)
+    directions, axes = data.by_smoothness(priors.roots[0])
     lengths = np.linalg.norm(data.root @ directions, axis=0)
-    is_seen = lengths > 1e-13 * lengths[0]
-    most = max(min(np.count_nonzero(is_seen), 3 * data.df // 4), 1)
-    counts = np.clip(BLOCKS, min(n_smooth_probes(n_rows, data.df), most), most)
-    explained = np.cumsum((data.projections[:, 0] @ axes) ** 2)[counts - 1]
-    left, df = data.gram[0, 0] - explained, np.maximum(data.df - counts, 1)
-    f = explained / counts * df / np.maximum(left, 1e-15 * explained + 1e-300)
-    count = counts[special.fdtrc(counts, df, f).clip(CERTAIN).argmin()]
-    return np.asarray(
-        directions[:, :count] / (lengths[:count] + (lengths[:count] == 0))
-    )
+    directions /= lengths + (lengths == 0)
+    most = max(min(np.count_nonzero(lengths > 1e-13 * lengths[0]), 3 * data.df // 4), 1)
+    first, share = min(n_smooth_probes(n_rows, data.df), most), 1 / (len(BLOCKS) + 1)
+    options = [
+        (directions[:, :count], axes[:, :count], share)
+        for count in np.clip(BLOCKS, first, most)
+    ]
+    if priors.spikes is not None and first + 2 * MAX_IMPACTS <= most:
+        for root, weight in impact_roots(data, priors.spikes):
+            root = root / (np.linalg.norm(data.root @ root, axis=0) + 1e-300)
+            both = np.column_stack([directions[:, :first], root])
+            fits = orthonormal(data.root @ both)
+            options.append((both, fits, share * weight / MAX_IMPACTS))
+
+    def adjusted(option: tuple[Floats, Floats, float]) -> float:
+        _, fits, share = option
+        count, explained = fits.shape[1], np.sum((data.projections[:, 0] @ fits) ** 2)
+        left = max(data.gram[0, 0] - explained, 1e-15 * explained + 1e-300)
+        df = max(data.df - count, 1)
+        return float(
+            special.fdtrc(count, df, explained * df / (left * count or 1)) / share
+        )
+
+    probes, _, share = min(options, key=adjusted)
+    return probes, share

@@ -50,16 +50,19 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
         # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
         penalty = np.append(penalty, np.full(extra.shape[1], 1 / moments.n_events))
     inflation = regression.inflation.along(combination) if regression.inflation else 1
-    rough = search.priors.rough
+    rough, probes, share = search.priors.rough, None, 1.0
+    if not pilot:
+        probes, share = choose_probes(regression.data, search.priors, design.n_rows)
     return Choice(
         combination,
         penalty * inflation,
         found.error_variance / penalty,
         found.remainder,
         None if rough is None else partial(error_if_rough, spectrum.data, rough),
-        None if pilot else choose_probes(data, prior, design.n_rows),
+        probes,
         None if pilot else _component_path(columns, search, data.df),
         aliases,
+        share,
     )
 
 
