@@ -34,9 +34,11 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         off after a count of components, a share of the curves' variance, or the best
         count up to 50. A dict gives one of these for each curve, and ``"auto"`` for
         those it leaves out.
-    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
-        ``"poisson"`` is for counts and rates, and ``"gamma"`` for positive responses.
-        Both have a log link and an estimated dispersion.
+    family : {"gaussian", "student", "poisson", "gamma", "binomial"}, default="gaussian"
+        ``"student"`` has heavy-tailed errors, and so resists outliers. ``"poisson"`` is
+        for counts and rates and ``"gamma"`` for positive responses, with a log link.
+        ``"binomial"`` is for shares, with a logit link and the trials as
+        ``sample_weight``. All estimate their dispersion.
     smooth : list of str, optional
         Numeric covariates whose effect is a smooth function, and curves whose readings
         act through one, ∫ F(X(t), t) dt.
@@ -44,8 +46,9 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         Curves that add an unknown smooth function of the whole curve to their linear
         effect. Its distance, scale and strength come from the data. Bare curves are
         called ``"curve"``.
-    trend : bool, default=False
-        Whether to add a smooth function of time.
+    trend : bool or float, default=False
+        Whether to add a smooth function of time. A number asks for an unpenalised
+        natural spline with so many degrees of freedom in all.
     seasonal : {"day", "week", "year"}, float or list of them, optional
         Cycles to add. A number counts periods, and 12 gets the name ``"cycle_12"``.
     time : str or None, default="auto"

@@ -5,6 +5,7 @@ probes take its place, which run from smooth to rough.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,11 @@ def shrunk_function_test(fit: Fit, function: int, cov_type: CovarianceType) -> F
         null = design.with_function(function, probes[:, :0])
         predictor = np.zeros(design.n_rows)
         if null.names:
-            coef = reweighted_least_squares(null, family, tol=1e-4).coef
+            # The last step is Newton's, which leaves about the square of ``tol``.
+            coef = reweighted_least_squares(null, family, tol=0.02).coef
             predictor = null.regressors @ coef
         probes = probes * family.row_scales(design, predictor)[:, None]
-        solution = least_squares(family.linearised(design, predictor))
+        solution = replace(solution, design=family.linearised(design, predictor))
         least = family.least_dispersion(design, predictor)
     errors = fit.errors if cov_type == "auto" else None
     share = fit.functions[function].choice.probe_share
