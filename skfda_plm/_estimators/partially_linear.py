@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import pandas as pd
 from skfda.preprocessing.dim_reduction import FPCA
-from skfda.representation import FData
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.families import FAMILIES, Family
 from .._core.method import ErrorOrder
@@ -174,24 +171,6 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         self.cv = cv
         self.error_order = error_order
         self.measurement_error = measurement_error
-
-    def predict(self, X: FData | pd.DataFrame, covariates: Any = None) -> Floats:
-        """Return the regression mean of each row.
-
-        It uses no other row, even after GLS; `forecast` does. With
-        ``measurement_error`` it is the mean at true covariates of these values.
-
-        Parameters
-        ----------
-        X, covariates
-            As in `fit`. Curves may be on another grid over the same domain.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        check_is_fitted(self)
-        return self._predict(self._read(X, covariates))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

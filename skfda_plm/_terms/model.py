@@ -95,37 +95,24 @@ class Terms:
                     f"The curves are collinear: {second!r} repeats {first!r}. Drop one."
                 )
 
-    def calibration_errors(
-        self, sample: Sample, functions: Sequence[FunctionFit]
-    ) -> Floats | None:
-        """Return `Fit.calibration_errors` of the sorted rows, not weighted."""
-        parts = [
-            term.calibration_errors(sample, function.coef)[sample.timeline.order]
-            for term, function in zip(self.functions, functions, strict=True)
-        ]
-        return np.hstack(parts) if any(part.size for part in parts) else None
-
     def with_calibration(self, sample: Sample, fit: Fit) -> Fit:
         """Return the fit, knowing the errors of the columns that were estimated."""
-        if (errors := self.calibration_errors(sample, fit.functions)) is None:
+        parts = [
+            term.calibration_errors(sample, function.coef)[sample.timeline.order]
+            for term, function in zip(self.functions, fit.functions, strict=True)
+        ]
+        if not any(part.size for part in parts):
             return fit
         scales = fit.family.row_scales(fit.design, fit.design.regressors @ fit.coef)
-        return replace(fit, calibration_errors=errors * scales[:, None])
-
-    def effects(
-        self, sample: Sample, functions: Sequence[FunctionFit]
-    ) -> Floats | float:
-        """Return the sum of the functions' effects on each row."""
-        return sum(
-            term.columns(sample, function.coef[:, None])[:, 0]
-            for term, function in zip(self.functions, functions, strict=True)
-        )
+        return replace(fit, calibration_errors=np.hstack(parts) * scales[:, None])
 
     def predictor(self, sample: Sample, fit: Fit) -> Floats:
         """Return each row's linear predictor."""
         covariates = self.covariates.columns(sample.scalars)
-        linear = fit.intercept + covariates @ fit.coef[fit.design.covariates]
-        return linear + self.effects(sample, fit.functions)
+        total = fit.intercept + covariates @ fit.coef[fit.design.covariates]
+        for term, function in zip(self.functions, fit.functions, strict=True):
+            total += term.columns(sample, function.coef[:, None])[:, 0]
+        return total
 
     def regressors(self, sample: Sample, fit: Fit) -> tuple[Floats, Floats, Floats]:
         """Return the rows' columns as ``fit.solution`` has them, and what they leave.

@@ -74,15 +74,6 @@ def bic_penalty(df: Ints, n: int, n_fixed: float, each: float) -> Floats:
     return np.asarray(each * df * n / np.maximum(n - n_fixed - df - 1, 0.5))
 
 
-def serial_inflation(both: Floats | float) -> Floats:
-    """Return by how much dependence inflates the chance gain of an unrelated series.
-
-    For two AR(1) series it is (1 + ρ₁ρ₂) / (1 - ρ₁ρ₂), where ``both`` is ρ₁ρ₂.
-    """
-    both = np.clip(both, 0, 0.95)
-    return np.asarray((1 + both) / (1 - both))
-
-
 def first_minimum(criterion: Floats) -> int:
     """Return the first position of the minimum, so that rounding breaks no tie."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * np.ptp(criterion)))
