@@ -48,8 +48,8 @@ class KernelTerm(Term):
         self.stack = stack = fit_stack(values[rows], Problem.of(linear, function, rows))
         probes = nonlinear_probes(values, ranked, stack.view)
         self.tests = LinearityTest(linear, function, probes)
-        self.basis = FDataGrid(np.zeros((stack.size, 2)))
-        shrunk, controls = np.hsplit(np.eye(stack.size), [len(stack.ratios)])
+        self.basis = FDataGrid(np.zeros((len(stack.means), 2)))
+        shrunk, controls = np.hsplit(np.eye(len(stack.means)), [len(stack.ratios)])
         ratios = stack.ratios * len(values) / len(rows)
         max_edf = float(np.sum(ratios / (1 + ratios)))
         self.search = Search(None, Priors([shrunk]), max_edf=max_edf, controls=controls)
@@ -84,12 +84,13 @@ def learn_kernels(
     """Return a term for each named curve; a column stands for all its coordinates."""
     curves = [term for term in functions if isinstance(term, CurveTerm)]
     labels = () if kernel is None else [kernel] if np.isscalar(kernel) else kernel
-    names = list(map(column_name, labels))
+    names = [str(n) if isinstance(n, bool) else column_name(n) for n in labels]
     aliases = [{term.name, term.name.rpartition("[")[0]} for term in curves]
     if unknown := [name for name in names if not any(name in a for a in aliases)]:
         raise ValueError(
             f"kernel holds {first_few(unknown)}, but it takes the names of curves that "
-            f"are not in smooth: {first_few([term.name for term in curves]) or 'none'}."
+            "are not in smooth. This model has: "
+            f"{first_few([term.name for term in curves]) or 'none'}."
         )
     named = [t for t, own in zip(curves, aliases, strict=True) if own & set(names)]
     if len(named) > MAX_KERNELS:

@@ -19,7 +19,7 @@ class Problem:
     Attributes
     ----------
     response : (n,) the working response less the other terms, centred and weighted.
-    covariates : (n, d) an orthonormal basis of them, likewise.
+    covariates : (n, d) an orthonormal basis of them and the other functions' effects.
     linear : (n, r) features whose ridge regression is the curve's linear fit.
     """
 
@@ -39,9 +39,10 @@ class Problem:
         own, labels = design.table[at, span], held_out_labels(fit)
         weights = family.row_scales(design, fit.predictor * (not family.is_class)) ** 2
         rows = Rows(weights[at], None if labels is None else labels[at])
+        effects = [design.table[at, s] @ fit.coef[s, None] for s in design.spans]
+        effect = rows.centred(effects.pop(function))
         covariates = design.table[np.ix_(at, design.covariates[fit.support])]
-        covariates = orthonormal(rows.centred(covariates))
-        effect = rows.centred(own @ fit.coef[span, None])
+        covariates = orthonormal(rows.centred(np.hstack([covariates, *effects])))
         if family.is_class:
             target = rows.centred(design.target[at, None])
             slopes = np.linalg.lstsq(np.hstack([covariates, effect]), target)[0]

@@ -70,11 +70,13 @@ class Smoother:
     Attributes
     ----------
     basis : (n, k) orthonormal; the centred and weighted features times ``to_basis``.
+    means : the features' weighted means.
     shares : (penalties, k) how much of each gets through.
     """
 
     def __init__(self, features: Floats, rows: Rows) -> None:
         self.rows, columns = rows, rows.centred(features)
+        self.means = rows.scales[:, 0] ** 2 @ features
         values, axes = eigenvectors(columns)
         self.to_basis = axes / np.sqrt(values)
         self.basis = columns @ self.to_basis

@@ -35,6 +35,7 @@ class Stack:
     Attributes
     ----------
     maps : what turns each kernel's similarities into its part of the functions.
+    means : what is taken off, so that each has a mean of zero.
     ratios : (m,) prior over sampling variance; the m coefficients are alike a priori.
     variances : each kernel's prior variance times its weight, for an effect whose
         coefficients have length 1.
@@ -42,18 +43,14 @@ class Stack:
     """
 
     maps: Mapping[Kernel, Floats]
+    means: Floats
     ratios: Floats
     variances: Mapping[Kernel, float]
     view: View
 
-    @property
-    def size(self) -> int:
-        """The number of all functions."""
-        return int(next(iter(self.maps.values())).shape[1])
-
     def columns(self, values: Floats, combination: Floats) -> Floats:
-        """Return the functions at these curves, times ``combination`` (size, r)."""
-        result = np.zeros((len(values), combination.shape[1]))
+        """Return the functions at these curves, times ``combination``."""
+        result = np.tile(-self.means @ combination, (len(values), 1))
         maps = {kernel: matrix @ combination for kernel, matrix in self.maps.items()}
         for rows in blocks(len(values)):
             pairs: dict[Metric, Pairs] = {}
@@ -97,11 +94,10 @@ class _Average:
         return total
 
     def part(self, kernel: Kernel, responses: Floats) -> Floats:
-        """Return what turns a kernel's similarities into its part of these fits."""
+        """Return the coefficients of a kernel's features in the fits to these."""
         smoother = self.smoothers[kernel]
         shares = self.members.get(kernel, 0) * self.fits[kernel].shares
-        coef = smoother.to_basis * shares @ (smoother.basis.T @ responses)
-        return np.asarray(kernel.to_features @ coef)
+        return np.asarray(smoother.to_basis * shares @ (smoother.basis.T @ responses))
 
 
 def blocks(n: int) -> Iterator[slice]:
@@ -148,16 +144,18 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
             unit = variate[:, None] / np.sqrt(len(variate))
             unshrunk = axes[:, main] / shares[main] @ (axes[:, main].T @ unit)
             parts += [(predictor, unit), (effect, unshrunk)]
-    maps = {
+    coef = {
         kernel: np.hstack([average.part(kernel, of) for average, of in parts])
         for kernel in smoothers
         if any(kernel in average.members for average, _ in parts)
     }
+    maps = {kernel: kernel.to_features @ own for kernel, own in coef.items()}
+    means = np.sum([smoothers[k].means @ own for k, own in coef.items()], axis=0)
     length = np.sum((response @ axes * shares) ** 2 / ratios) or 1.0
     variances = {
         k: w * effect.fits[k].variance / length for k, w in effect.members.items()
     }
-    return Stack(maps, ratios, variances, best.metric.view)
+    return Stack(maps, means, ratios, variances, best.metric.view)
 
 
 def _smoothers(
