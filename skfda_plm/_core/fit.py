@@ -81,6 +81,7 @@ class Fit(Cached):
         the model of incomplete curves adds DD' to the covariance of the errors.
     ignores_order : whether the rows were fitted as if they had no order.
     trimmed : (n,) the response less the design's, where that holds pseudo-data.
+    pilot_errors : the model of the errors, where tuning has estimated it already.
     """
 
     design: Design
@@ -94,6 +95,7 @@ class Fit(Cached):
     calibration_errors: Floats | None = None
     ignores_order: bool = False
     trimmed: Floats | float = 0.0
+    pilot_errors: WorkingModel | None = None
 
     @property
     def predictor(self) -> Floats:
@@ -110,7 +112,7 @@ class Fit(Cached):
     @cached_property
     def errors(self) -> WorkingModel:
         """How the errors of the solution's rows, whitened if by GLS, still depend."""
-        return errors_of(self.solution)
+        return errors_of(self.solution, self.pilot_errors)
 
     @cached_property
     def error_model(self) -> WorkingModel:

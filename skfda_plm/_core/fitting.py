@@ -44,7 +44,7 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
     held, support = method.preselection or (held, support)
     alternates = method.error_order or (screens and is_tuned)
 
-    choices = tune(offered, held, method)
+    choices, errors = tune(offered, held, method)
     design, process, selection = chosen(offered, choices), INDEPENDENT, None
     seen: list[tuple[list[int], list[int]]] = []
     while (state := (counts(searches, choices), support.tolist())) not in seen:
@@ -56,7 +56,7 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
                 choices = tune_for_gls(offered, held, method, process)
                 design = chosen(offered, choices)
         elif seen:
-            choices = tune(offered, held, method)
+            choices = tune(offered, held, method)[0]
             design = chosen(offered, choices)
         aliases = _aliases(design, choices, scad)
         if scad:
@@ -79,9 +79,12 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
         for j, (choice, own) in enumerate(zip(choices, kept.spans, strict=True))
     ]
     settled = len(seen) < MAX_ROUNDS
-    return Fit(
+    fit = Fit(
         design, coef, method.family, support, solution, functions, selection, settled
     )
+    # The pilot's errors are not those of a fit that selects, whitens or corrects.
+    is_alike = not (scad or method.error_order) and offered.error_covariance is None
+    return replace(fit, pilot_errors=errors) if is_alike else fit
 
 
 def fit_in_any_order(offered: Design, method: Method) -> Fit:
@@ -92,7 +95,10 @@ def fit_in_any_order(offered: Design, method: Method) -> Fit:
         replace(each, sampling=sampling) for each in (fit.design, fit.solution.design)
     )
     solution = replace(fit.solution, design=kept)
-    return replace(fit, design=design, solution=solution, ignores_order=True)
+    errors = fit.pilot_errors if not sampling.shared_time else None
+    return replace(
+        fit, design=design, solution=solution, ignores_order=True, pilot_errors=errors
+    )
 
 
 def fit_errors(

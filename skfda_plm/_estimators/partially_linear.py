@@ -99,8 +99,10 @@ class PartiallyLinearFunctionalRegression(AdditiveModel, BaseRegressor):
         The smooth effects, the trend and the cycles, each of mean zero in training.
     residuals_ : ndarray of shape (n_samples,)
         In the order of the training rows.
-    error_model_ : ArmaProcess
-        The errors' process that the fit used; of order (0, 0) for least squares.
+    error_model_ : ErrorModel
+        How the errors depend on each other, and what their spread follows.
+    group_effects_ : Series
+        With ``groups``, each group's predicted level, which `forecast` adds.
     alpha_ : float
         The penalty used; 0 without one.
     alphas_, criterion_path_ : ndarray of shape (n_alphas,)

@@ -11,6 +11,8 @@ from .._terms.base import Term
 from .inference import Inference
 from .report import Block, Report
 
+# The most coefficients of a process that a report prints.
+SHOWN = 7
 UNDATED = (
     "The rows have no dates, and neighbours have similar errors, which widens the "
     "intervals. If the rows are sorted and no series, set time=None."
@@ -61,10 +63,17 @@ def function_table(
 
 def error_facts(fit: Fit, cov_type: str) -> dict[str, str]:
     """Return what the default intervals have found of the errors' dependence."""
-    if cov_type != "auto" or not (serial := fit.errors.serial):
+    if cov_type != "auto":
         return {}
-    facts = {"Errors": describe_process(serial.process)}
-    if fit.ignores_order and order_matters(serial.process):
+    model, parts = fit.error_model, []
+    if model.serial and fit.solution.process.is_white:
+        parts.append(describe_process(model.process))
+    effects = {"groups": model.offsets, "dates": model.shocks}
+    for (name, effect), share in zip(effects.items(), model.shares[1:], strict=True):
+        if effect and effect.p_value < 0.05:
+            parts.append(f"correlation {share:.2f} within {name}")
+    facts = {"Errors": "; ".join(parts)} if parts else {}
+    if fit.ignores_order and order_matters(model.process):
         facts["Order"] = UNDATED
     return facts
 
@@ -79,7 +88,8 @@ def describe_process(process: ArmaProcess) -> str:
     if process.is_white:
         return "independent"
     parts = [
-        f"{name} {', '.join(f'{value:.2f}' for value in values)}"
+        f"{name} {', '.join(f'{value:.2f}' for value in values[:SHOWN])}"
+        + ", ..." * (len(values) > SHOWN)
         for name, values in (("AR", process.ar), ("MA", process.ma))
         if len(values)
     ]

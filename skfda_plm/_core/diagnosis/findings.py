@@ -66,7 +66,7 @@ def examine(rows: FittedRows, lags: int | None = None, model_df: int = 0) -> Fin
     white = ArmaProcess(sigma2=float(left @ left) / rows.hat.df)
     process = errors.process if errors.serial else white
     found = Findings(residuals, process, errors.effective_sizes(rows.sampling)[0])
-    shares = errors.variances / errors.variances.sum()
+    shares = errors.shares
     effects = {"groups": errors.offsets, "dates": errors.shocks}
     for share, (name, effect) in zip(shares[1:], effects.items(), strict=True):
         if effect:

@@ -90,6 +90,11 @@ class RandomEffect:
         ratio = max(f - 1, 0) * df_between / shown
         return replace(self, ratio=float(ratio), statistic=f, p_value=p_value)
 
+    def levels(self, errors: Floats) -> Floats:
+        """Return the best linear unbiased prediction of each draw."""
+        shrunk = self.ratio * np.sqrt(self.sizes) / self.scales**2
+        return np.asarray(shrunk * (self.members @ errors))
+
     def whiten(self, values: Floats) -> Floats:
         """Return L⁻¹ values."""
         sums = self.members @ values

@@ -90,6 +90,12 @@ class WorkingModel:
         # The process within series carries each shock on.
         return np.array([own, of_group, own * self.shocks.ratio if self.shocks else 0])
 
+    @property
+    def shares(self) -> Floats:
+        """The same as shares of their sum."""
+        variances = self.variances if self.sigma2 else np.eye(3)[0]
+        return np.asarray(variances / variances.sum())
+
     def effective_sizes(self, sampling: Sampling) -> tuple[float, float]:
         """Return how many independent rows estimate a mean, and a variance, as well."""
         n, counts = sampling.n_rows, np.ones((3, 2))
@@ -102,7 +108,7 @@ class WorkingModel:
             if effect and effect.serial:
                 count /= effect.serial.process.persistence(len(effect.sizes))
         counts[2] = np.maximum(counts[2] / persistence, 1)
-        shares = self.variances / self.variances.sum() if self.sigma2 else np.eye(3)[0]
+        shares = self.shares
         noise = shares**2 @ (1 / counts[:, 1]) + (1 - shares @ shares) / counts[0, 1]
         return float(1 / np.sum(shares / counts[:, 0])), float(1 / noise)
 
@@ -135,7 +141,7 @@ def fit_working_model(
     fit = _refitted(model, basis, residuals)
     if shocks := by_date.fitted(*fit):
         shocks = replace(shocks, serial=_fit_date_process(shocks, dates, *fit))
-    return _scaled(replace(model, shocks=shocks), basis, residuals)
+    return rescaled(replace(model, shocks=shocks), basis, residuals)
 
 
 def fit_within(
@@ -157,7 +163,7 @@ def fit_within(
         by_group = RandomEffect.of(sampling.groups, pattern)
         offsets = by_group.fitted(*_refitted(model, basis, residuals))
         model = replace(model, offsets=offsets)
-    return replace(_scaled(model, basis, residuals), shocks=None)
+    return replace(rescaled(model, basis, residuals), shocks=None)
 
 
 def unordered(sampling: Sampling) -> Sampling:
@@ -193,7 +199,7 @@ def _fit_date_process(
     return Serial(replace(process, sigma2=process.sigma2 / mean_square), dates)
 
 
-def _scaled(model: WorkingModel, basis: Floats, residuals: Floats) -> WorkingModel:
+def rescaled(model: WorkingModel, basis: Floats, residuals: Floats) -> WorkingModel:
     """Return the model with the variance of its innovations."""
     n, k = basis.shape
     white = _refitted(model, basis[:, : 0 if n > AMPLE_ROWS * k else k], residuals)[1]

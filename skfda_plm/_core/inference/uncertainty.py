@@ -1,12 +1,11 @@
 """Covariance of a fit's coefficients."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..errors.arma import NUDGE
-from ..errors.working import WorkingModel, fit_working_model
+from ..errors.working import WorkingModel, fit_within, fit_working_model, rescaled
 from ..linalg import quadratic_forms
 from ..sampling import Sampling
 from ..solvers.least_squares import LeastSquares, least_squares
@@ -46,14 +45,26 @@ def linear_covariance(
 
 
 def errors_of(
-    solution: LeastSquares, fit: Callable[..., WorkingModel] = fit_working_model
+    solution: LeastSquares, known: WorkingModel | None = None, *, in_order: bool = False
 ) -> WorkingModel:
-    """Estimate how the errors of a solution's whitened rows depend on each other."""
-    hat, residuals = _whitened_fit(solution)
-    design, slopes = solution.design, None
-    if len(design.intercept) and not design.sampling.is_series:
-        slopes = solution.process.whiten(design.table[:, 0], design.sampling.positions)
-    return fit(hat.leading(), residuals, design.sampling, slopes)
+    """Estimate how the errors of a solution's whitened rows depend on each other.
+
+    Of a ``known`` model, only the variance is estimated anew. With ``in_order``,
+    undated groups are read as series.
+    """
+    (hat, residuals), design = _whitened_fit(solution), solution.design
+    if known:
+        return rescaled(known, hat.leading(), residuals)
+    fit = fit_within if in_order else fit_working_model
+    return fit(hat.leading(), residuals, design.sampling, slopes_of(solution))
+
+
+def slopes_of(solution: LeastSquares) -> Floats | None:
+    """Return how the whitened rows move with the intercept, if there is one."""
+    design = solution.design
+    if not len(design.intercept):
+        return None
+    return solution.process.whiten(design.table[:, 0], design.sampling.positions)
 
 
 def _whitened_fit(solution: LeastSquares) -> tuple[Hat, Floats]:

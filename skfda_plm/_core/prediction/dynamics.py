@@ -85,6 +85,17 @@ class Dynamics:
         starts = np.maximum(starts, positions.searchsorted(first) - MAX_MEMORY)
         return joined_ranges(starts, ends - starts)
 
+    def from_others(self, errors: Floats, slopes: Floats, groups: Ints) -> Prediction:
+        """Predict each error from the rest of its group, where the process is white."""
+        cross, size = (
+            np.bincount(groups, x)[groups] - x for x in (slopes * errors, slopes**2)
+        )
+        sigma2 = self.process.sigma2
+        gain = slopes * self.level / (sigma2 + self.level * size + 1e-300)
+        return Prediction(
+            (gain * cross)[:, None], np.full(len(gain), sigma2), gain * slopes * sigma2
+        )
+
     def predict(self, track: Track) -> Prediction:
         """Predict each row from the seen rows before it."""
         from .levels import follow_level

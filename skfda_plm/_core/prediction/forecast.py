@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from ..sampling import BREAK
 from ..solvers.least_squares import least_squares
 from ..typing import Floats, Ints
 from .dynamics import Dynamics, Prediction, Track
-from .residuals import Interval, NewRows, Residuals
+from .residuals import Interval, NewRows, Residuals, Scatter
 from .shape import Shape
 from .shocks import SharedShocks
+
+if TYPE_CHECKING:
+    from ..errors.volatility import Volatility
 
 
 class _Moments(NamedTuple):
@@ -46,14 +49,22 @@ class _Model:
         return self.residuals.df_under(innovations)
 
     @cached_property
-    def shape(self) -> Shape:
-        """The shape of the errors of one-step forecasts in training."""
-        residuals = self.residuals
-        positions = residuals.design.sampling.positions
-        track = Track.observed(self.errors[:, None], residuals.slopes, positions)
-        values, error_variance, level_variance = self.dynamics.predict(track)
-        predicted = residuals.errors - self.errors + values[:, 0]
-        return residuals.shape_of(predicted, error_variance + level_variance, self.df)
+    def scatter(self) -> Scatter:
+        """What one-step forecasts leave of the training rows."""
+        residuals, sampling = self.residuals, self.residuals.design.sampling
+        if residuals.fit.design.sampling.periods is None:
+            assert sampling.groups is not None
+            found = self.dynamics.from_others(
+                self.errors, residuals.slopes, sampling.groups
+            )
+        else:
+            track = Track.observed(
+                self.errors[:, None], residuals.slopes, sampling.positions
+            )
+            found = self.dynamics.predict(track)
+        predicted = residuals.errors - self.errors + found.values[:, 0]
+        variance = found.process_variance + found.level_variance
+        return residuals.scatter_of(predicted, variance, self.df)
 
     def forecast(self, rows: NewRows, positions: Ints, target: Floats) -> _Moments:
         residuals, law = self.residuals, self.residuals.distribution
@@ -83,10 +94,12 @@ class _Model:
         estimation += quadratic_forms(novel, self.covariance)
         mean = law.moved(mean, scales * predicted[:, 0])
         unit = law.variance(mean, residuals.weights_of(rows))
-        variance, share = residuals.total_variance(
-            rows, mean, error_variance, unit * (estimation + level_variance)
-        )
         known = self.dynamics.known_share(prediction)
+        factors = residuals.factors(residuals.scatter, rows) ** (1 - known)
+        factors *= residuals.factors(self.scatter, rows) ** known
+        variance, share = residuals.total_variance(
+            rows, mean, error_variance, unit * (estimation + level_variance), factors
+        )
         return _Moments(mean, np.sqrt(variance), share, known)
 
 
@@ -115,6 +128,25 @@ class Forecaster:
         )
         return cls(own, _refit_by_gls(own))
 
+    @cached_property
+    def _one_step(self) -> tuple[Scatter, "Volatility | None"]:
+        """What one-step forecasts leave, and how its size persists, if it does."""
+        from ..errors.volatility import Volatility
+
+        model = self.efficient or self.own
+        scatter, sampling = model.scatter, model.residuals.fit.design.sampling
+        errors, shown = scatter.standardised, ~np.isnan(scatter.standardised)
+        if sampling.periods is None or not (
+            found := Volatility.fit(errors, sampling.positions)
+        ):
+            return scatter, None
+        if model.residuals.fit.family.is_linear:
+            steady = errors / np.sqrt(found.variances(errors, sampling.positions)[0])
+            scatter = scatter._replace(
+                shape=Shape.of(steady[shown], model.df, standardise=False)
+            )
+        return scatter, found
+
     def forecast(
         self, rows: NewRows, positions: Ints, target: Floats, tail: float
     ) -> Interval:
@@ -126,12 +158,25 @@ class Forecaster:
             blend = moments + near.known_share * np.subtract(near, moments)
             known = np.maximum(near.known_share, moments.known_share)
             moments = _Moments._make(blend)._replace(known_share=known)
-        share, shape = moments.shaped_share, (self.efficient or self.own).shape
-        next_period = shape.quantiles(tail, self.own.df, share)
-        is_known = positions < residuals.design.sampling.positions[-1] + BREAK
-        far = residuals.scores(tail, share, is_known)
-        scores = far + moments.known_share * (next_period - far)
-        return residuals.interval(rows, moments.mean, moments.std_err**2, scores)
+        (mean, std_err, share, known), past = (
+            moments,
+            residuals.design.sampling.positions,
+        )
+        variance, (scatter, volatility) = std_err**2, self._one_step
+        df = np.full(len(mean), self.own.df)
+        if volatility:
+            recent = self.own.dynamics.recent(past, positions)
+            both = np.append(past[recent], positions)
+            errors = np.append(scatter.standardised[recent], (target - mean) / std_err)
+            order = np.argsort(both, kind="stable")
+            found = volatility.variances(errors[order], both[order])
+            factors, freshness = (part[order >= len(recent)] for part in found)
+            variance, known = variance * factors, np.maximum(known, freshness)
+            # An exponential average of squares has 2 / reaction degrees of freedom.
+            df = 2 / (2 / df + volatility.reaction * freshness**2)
+        far = residuals.scores(tail, share, positions < past[-1] + BREAK)
+        scores = far + known * (scatter.quantiles(tail, df, share) - far)
+        return residuals.interval(rows, mean, variance, scores)
 
 
 def _refit_by_gls(own: _Model) -> _Model | None:

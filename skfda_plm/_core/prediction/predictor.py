@@ -1,12 +1,13 @@
 """Intervals for new responses, from parts that are computed when first needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..cached import Cached
-from ..errors.working import WorkingModel, fit_within
+from ..errors.spread import Drivers
+from ..errors.working import WorkingModel
 from ..fit import Fit
 from ..inference.uncertainty import errors_of
 from ..linalg import quadratic_forms
@@ -25,12 +26,13 @@ class Predictor(Cached):
     ----------
     fit : the model.
     mean_weight : the mean of the weights as they were given.
-    unknown : (n,) as in `NewRows`, of the sorted training rows; or 0.
+    unknown, drivers : as in `NewRows`, of the sorted training rows; the first may be 0.
     """
 
     fit: Fit
     mean_weight: float = 1.0
     unknown: Floats | float = 0.0
+    drivers: Drivers = field(default_factory=dict)
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -42,15 +44,31 @@ class Predictor(Cached):
 
     @cached_property
     def forecaster(self) -> Forecaster:
-        """The forecasts, for rows that are series."""
+        """The forecasts, for rows that are series or groups."""
         fit, sampling = self.fit, self.fit.design.sampling
+        if sampling.periods is None:
+            # A level is learnt from its group's rows in any order.
+            design, periods = self.residuals.design, np.arange(sampling.n_rows)
+            design = replace(design, sampling=replace(sampling, periods=periods))
+            return Forecaster.of(replace(self.residuals, design=design))
         if sampling.shared_time or not fit.solution.process.is_white:
             return Forecaster.of(self._residuals(fit.error_model))
         # Only a forecast reads the order of undated rows within their groups.
-        return Forecaster.of(self._residuals(errors_of(fit.solution, fit_within)))
+        return Forecaster.of(self._residuals(errors_of(fit.solution, in_order=True)))
+
+    def group_effects(self) -> Floats:
+        """Return the best linear unbiased prediction of each training group's level."""
+        fit, model = self.fit, self.fit.error_model
+        assert fit.design.sampling.groups is not None
+        if not model.offsets:
+            return np.zeros(fit.design.sampling.groups[-1] + 1)
+        errors = fit.solution.design.residuals(self.residuals.coef)
+        return model.offsets.levels(WorkingModel(serial=model.serial).whiten(errors))
 
     def _residuals(self, dependence: WorkingModel) -> Residuals:
-        return Residuals.of(self.fit, dependence, self.mean_weight, self.unknown)
+        return Residuals.of(
+            self.fit, dependence, self.mean_weight, self.unknown, self.drivers
+        )
 
     @cached_property
     def _for_new_groups(self) -> tuple[float, Floats]:
@@ -83,6 +101,12 @@ class Predictor(Cached):
             others = columns[~is_known]
             estimation[~is_known] = quadratic_forms(others, covariance)
         estimation = (estimation + rows.drift) * residuals.distribution.slope(mean) ** 2
-        total, share = residuals.total_variance(rows, mean, error_variance, estimation)
+        total, share = residuals.total_variance(
+            rows,
+            mean,
+            error_variance,
+            estimation,
+            residuals.factors(residuals.scatter, rows),
+        )
         scores = residuals.scores(tail, share, is_known)
         return residuals.interval(rows, mean, total, scores)

@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..design import Design
+from ..errors.spread import Drivers, Spread
 from ..errors.working import WorkingModel
+from ..families.discrete import Counting
 from ..fit import Fit
 from ..inference.covariance import Covariance
 from ..typing import Bools, Floats, Ints
@@ -18,6 +20,7 @@ from .shape import Shape
 # Incomplete curves get at most this share of the errors' variance, whatever their
 # model claims (benchmarks.forecasts sparse).
 MOST_UNKNOWN = 0.9
+MEAN = "the fitted mean"
 
 
 class NewRows(NamedTuple):
@@ -29,12 +32,35 @@ class NewRows(NamedTuple):
     weights : (h,) in the units of training; 0 where they are not known.
     unknown : (h,) the variance that the columns leave, anew in each row.
     drift : (h,) the same, where it builds up over time.
+    drivers : what the spread may follow beside the columns: (h,) or (h, c) by name.
     """
 
     regressors: Floats
     weights: Floats
     unknown: Floats
     drift: Floats
+    drivers: Drivers
+
+    def take(self, rows: Ints) -> "NewRows":
+        """Return some of the rows."""
+        regressors, weights, unknown, drift = (part[rows] for part in self[:4])
+        drivers = {name: each[rows] for name, each in self.drivers.items()}
+        return NewRows(regressors, weights, unknown, drift, drivers)
+
+
+class Scatter(NamedTuple):
+    """What a prediction leaves of the training rows.
+
+    ``standardised`` (n,) is that over its standard deviation; NaN at full leverage.
+    """
+
+    spread: Spread
+    shape: Shape
+    standardised: Floats
+
+    def quantiles(self, tail: float, df: Floats | float, share: Floats) -> Floats:
+        """Return `Shape.quantiles`, allowing for the spread's having been estimated."""
+        return self.shape.quantiles(tail, 2 / (2 / df + self.spread.variation), share)
 
 
 class Interval(NamedTuple):
@@ -62,6 +88,7 @@ class Residuals:
     errors : (n,) the residuals over those.
     slopes : (n,) how these move with the linear predictor.
     unknown : (n,) the part of their variance that comes from incomplete curves.
+    drivers : as in `NewRows`.
     """
 
     fit: Fit
@@ -75,6 +102,7 @@ class Residuals:
     errors: Floats
     slopes: Floats
     unknown: Floats
+    drivers: Drivers
 
     @classmethod
     def of(
@@ -83,8 +111,9 @@ class Residuals:
         dependence: WorkingModel,
         mean_weight: float,
         unknown: Floats | float,
+        drivers: Drivers,
     ) -> Self:
-        """Standardise a fit's residuals; ``unknown`` is as in `NewRows`."""
+        """Standardise a fit's residuals; the last two are as in `NewRows`."""
         design, residuals = fit.design.keep(fit.support), fit.residuals
         coef = fit.coef[fit.design.columns_with(fit.support)]
         mean, relative = fit.family.mean(fit.predictor), design.sample_weight
@@ -108,6 +137,7 @@ class Residuals:
             residuals / scales,
             slopes,
             unknown * slopes**2,
+            drivers,
         )
 
     @cached_property
@@ -171,26 +201,48 @@ class Residuals:
         return np.asarray(np.einsum("ij,ij->i", columns @ solution.inverse, columns))
 
     @cached_property
-    def shape(self) -> Shape:
-        """The shape of the errors' distribution."""
-        return self.shape_of(np.zeros(len(self.mean)), self.variance, self.df)
+    def scatter(self) -> Scatter:
+        """The errors' spread and shape."""
+        return self.scatter_of(np.zeros(len(self.mean)), self.variance, self.df)
 
-    def shape_of(self, predicted: Floats, variance: Floats | float, df: float) -> Shape:
-        """Return the shape of what a prediction of the errors leaves."""
-        law = self.distribution
+    def scatter_of(
+        self, predicted: Floats, variance: Floats | float, df: float
+    ) -> Scatter:
+        """Describe what a prediction of the errors leaves, of about this variance."""
+        law, shown = self.distribution, self.leverages < 0.99
+        standardised = np.full(len(shown), np.nan)
         if law.family.is_class or not np.all(variance):
-            return Shape(predicted[:0])
+            return Scatter(Spread(), Shape(predicted[:0]), standardised)
         mean = law.moved(self.mean, self.scales * predicted)
         variance = self._with_unknown(variance, self.unknown)
         variance *= law.variance(mean, self.weights) * (1 - self.leverages)
-        shown = self.leverages < 0.99
         target = self.design.target + self.design.centres[-1] + self.fit.trimmed
         # Counts are spread over their steps in turn, whatever order they came in.
         rows = np.flatnonzero(shown)[np.lexsort((mean[shown], target[shown]))]
-        scores = law.scores(
-            target[rows], mean[rows], variance[rows], self.weights[rows]
-        )
-        return Shape.of(scores, df, standardise=law.family.is_linear)
+        target, mean, variance = target[rows], mean[rows], variance[rows]
+        drivers = self._all_drivers(self.design.regressors, self.drivers)
+        drivers = {name: each[rows] for name, each in drivers.items()}
+        power = 2 if isinstance(law.family, Counting) else 1
+        spread = Spread.fit((target - mean) / np.sqrt(variance), drivers, df, power)
+        variance *= spread.factors(drivers)
+        standardised[rows] = (target - mean) / np.sqrt(variance)
+        scores = law.scores(target, mean, variance, self.weights[rows])
+        shape = Shape.of(scores, df, standardise=law.family.is_linear)
+        return Scatter(spread, shape, standardised)
+
+    def factors(self, scatter: Scatter, rows: NewRows) -> Floats | float:
+        """Return the factor that a spread puts on each new row's variance."""
+        return scatter.spread.factors(self._all_drivers(rows.regressors, rows.drivers))
+
+    def _all_drivers(self, regressors: Floats, others: Drivers) -> Drivers:
+        """Return the linear predictor and the covariates too; a category is one."""
+        design = self.design
+        drivers = {design.names[j]: regressors[:, j] for j in design.covariates}
+        for dummies in design.categories:
+            for j in dummies[1:]:
+                del drivers[design.names[j]]
+            drivers[design.names[dummies[0]]] = regressors[:, dummies]
+        return {MEAN: regressors @ self.coef, **drivers, **others}
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -200,7 +252,7 @@ class Residuals:
     def scores(self, tail: float, share: Floats, is_known: Bools) -> Floats:
         """Return `Shape.quantiles` for rows of whose own past nothing is used."""
         df = np.where(is_known, self.df_within, self.df)
-        return self.shape.quantiles(tail, df, share)
+        return self.scatter.quantiles(tail, df, share)
 
     def track(self, rows: Ints | slice, errors: Floats | None = None) -> Track:
         """Return these rows' errors, and then their regressors on the same scale."""
@@ -225,10 +277,12 @@ class Residuals:
         mean: Floats,
         error_variance: Floats | float,
         estimation: Floats,
+        factors: Floats | float,
     ) -> tuple[Floats, Floats]:
         """Return a prediction's variance, and the ``share`` of `Shape.quantiles`.
 
         ``error_variance`` is on the standardised scale; ``estimation`` is the mean's.
+        ``factors`` are the spread's.
         """
         law = self.distribution
         unknown = rows.unknown * law.slope(mean) ** 2
@@ -236,10 +290,13 @@ class Residuals:
             return (estimation + unknown).clip(0), np.zeros(len(mean))
         unit = law.variance(mean, self.weights_of(rows))
         own = unit * self._with_unknown(error_variance, unknown / unit)
-        total = own + estimation.clip(0)
-        # Training residuals are blurred by the fit too.
+        # Training residuals are blurred by the fit too, so their spread and shape hold
+        # for that much of the estimation error.
         usual = self.fit.solution.residual_df / self.design.n_rows
-        return total, (own / (total + 1e-300) / usual).clip(max=1)
+        blur = estimation.clip(0, own * (1 / usual - 1))
+        shaped = factors * (own + blur)
+        total = shaped + estimation.clip(0) - blur
+        return total, shaped / (total + 1e-300)
 
     def interval(
         self, rows: NewRows, mean: Floats, variance: Floats, scores: Floats
