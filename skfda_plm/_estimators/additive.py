@@ -47,7 +47,7 @@ from .._terms.smooth import SmoothTerm, read_smooth
 from .._terms.trend import trend_terms
 from .fitted_rows import fitted_rows
 from .matched_sets import refuse_small_sets
-from .prediction import PredictiveModel
+from .prediction import PredictiveModel, drivers
 from .undated import fit_sample
 
 
@@ -379,6 +379,7 @@ def _intervals(
         fit,
         1.0 if weights is None else float(weights[sample.timeline.order].mean()),
         terms.unknown_in_training(sample, fit),
+        drivers(terms, sample, sample.timeline.order),
     )
 
 
@@ -394,7 +395,6 @@ def _fitted_attributes(fit: Fit, terms: Terms) -> dict[str, Any]:
         "covariate_names_": np.array(names, dtype=object),
         "functional_terms_": terms.fitted(fit.functions, curves=True),
         "smooth_terms_": terms.fitted(fit.functions, curves=False),
-        "error_model_": fit.solution.process,
         "alpha_": scad.alpha if scad else 0.0,
         "alphas_": scad.alphas if scad else np.zeros(0),
         "coef_path_": scad.coef_path if scad else np.zeros((len(names), 0)),

@@ -103,6 +103,10 @@ class Timeline(Arrangement, Cached):
             return np.zeros(len(rows), bool)
         return np.asarray(typed_like(groups, known).isin(known))
 
+    def groups_of(self, rows: Rows) -> Ints:
+        """Return any rows' groups as numbered in training; new ones follow those."""
+        return self._group_numbers(self._read(rows))[0]
+
     def times(self, rows: Rows) -> Floats:
         """Return the time of any rows, in periods from the first of training."""
         if self._strays is not None:

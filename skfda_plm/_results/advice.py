@@ -39,7 +39,7 @@ def advise(
     if is_uneven and not rows.has_classes:
         yield (
             "The errors' variance is not constant. The default inference() allows for "
-            "that; classical intervals and those of forecasts do not."
+            "that, and prediction intervals follow it; classical intervals do not."
         )
     if findings.disagreeing and not (findings.wandering or findings.omissions):
         yield (

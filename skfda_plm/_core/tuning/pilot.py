@@ -8,6 +8,7 @@ from ..design import Design
 from ..errors.arma import ArmaProcess
 from ..errors.working import WorkingModel, fit_working_model
 from ..families import GAUSSIAN
+from ..inference.uncertainty import slopes_of
 from ..method import MAX_ROUNDS, Method
 from ..solvers.least_squares import LeastSquares, whitened
 from ..solvers.reweighting import reweighted_least_squares
@@ -19,24 +20,30 @@ from .moments import Moments
 from .scad_selection import independent_covariates
 
 
-def tune(offered: Design, held: Ints, method: Method) -> list[Choice]:
+def tune(
+    offered: Design, held: Ints, method: Method
+) -> tuple[list[Choice], WorkingModel | None]:
     """Choose each function's columns for least squares, with these covariates held.
 
     A pilot fit gives the working response and a working model of the errors. Under
-    that model, dependent errors do not pass for signal.
+    that model, dependent errors do not pass for signal. It is returned too, if the
+    family's errors needed one.
     """
     if not any(search.is_tuned for search in method.searches):
-        return [Choice.leading(m, m) for m in offered.sizes[2:]]
+        return [Choice.leading(m, m) for m in offered.sizes[2:]], None
     design, family = offered.keep(held), method.family
     n_events = family.n_events(design)
     if family.is_class and any(search.priors for search in method.searches):
-        choices = _tune(design, replace(method, family=GAUSSIAN), n_events)
+        choices = _tune(design, replace(method, family=GAUSSIAN), n_events)[0]
         kept = usable(chosen(design, choices), np.arange(len(held)), method)
-        return _of_all(for_log_odds(choices, kept, family), held, offered)
-    return _of_all(_tune(design, method, n_events), held, offered)
+        return _of_all(for_log_odds(choices, kept, family), held, offered), None
+    choices, errors = _tune(design, method, n_events)
+    return _of_all(choices, held, offered), errors
 
 
-def _tune(design: Design, method: Method, n_events: int) -> list[Choice]:
+def _tune(
+    design: Design, method: Method, n_events: int
+) -> tuple[list[Choice], WorkingModel | None]:
     family, searches, folds = method.family, method.searches, method.folds
     shrinks = any(search.priors for search in searches)
     # About the responses themselves, a few events would outweigh all other rows.
@@ -54,13 +61,13 @@ def _tune(design: Design, method: Method, n_events: int) -> list[Choice]:
         if abs(edf - before) < 0.1 + 0.02 * edf:
             break
         choices = backfit(moments, searches, folds, choices, pilot=True)
-    if shrinks:
-        errors = _working_model(pilot)
-        del pilot  # Its columns can be half the size of the design.
-        if not errors.is_white:
-            moments = replace(moments, spread=errors.spread(moments.design.table))
-        choices = backfit(moments, searches, folds, choices)
-    return choices
+    if not shrinks:
+        return choices, None
+    errors = _working_model(pilot)
+    del pilot  # Its columns can be half the size of the design.
+    if not errors.is_white:
+        moments = replace(moments, spread=errors.spread(moments.design.table))
+    return backfit(moments, searches, folds, choices), errors
 
 
 def tune_for_gls(
@@ -85,7 +92,7 @@ def _working_model(pilot: LeastSquares) -> WorkingModel:
     """Return a working model of the errors, scaled to a variance of 1."""
     table = pilot.error_table()
     basis, residuals = table[:, :-1], table[:, -1]
-    model = fit_working_model(basis, residuals, pilot.design.sampling)
+    model = fit_working_model(basis, residuals, pilot.design.sampling, slopes_of(pilot))
     variance = residuals @ residuals / max(len(basis) - basis.shape[1], 1)
     return replace(model, sigma2=model.sigma2 / float(variance or 1))
 
