@@ -51,11 +51,11 @@ print(model.fit(frame, people["bmi"]).summary())
 
 # %%
 # To see the evidence behind that choice, let every coefficient vary, with and without
-# the correction and at one bandwidth.
+# the correction.
 _, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
 fits = {"Uncorrected": None, "Corrected from two recalls": error}
 for ax, (title, covariance) in zip(axes, fits.items(), strict=True):
-    model.set_params(measurement_error=covariance, penalty=None, bandwidth=10)
+    model.set_params(measurement_error=covariance, penalty=None)
     band = model.fit(frame, people["bmi"]).inference().band("energy")
     age = band.estimate.grid_points[0]
     lower, estimate, upper = (

@@ -40,6 +40,7 @@ class VaryingTerm(Term):
         self.search = Search(
             priors=Priors(roots, priors.weights),
             unshrinks_confounders=variable < design.sizes[0],
+            reliability=structure.reliability[variable],
         )
 
     def columns(self, sample: Sample, combination: Floats) -> Floats:

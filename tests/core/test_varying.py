@@ -105,3 +105,16 @@ def test_a_correction_that_a_stretch_cannot_bear_is_held_back(bandwidth, recwarn
     coef = fit(u, z, y, error, bandwidth=bandwidth, penalty=None)[1]
     assert np.abs(coef).max() < 10
     assert "'x1' accounts for" in str(recwarn[0].message)
+
+
+def test_noise_in_a_covariate_does_not_add_to_the_shrinkage():
+    """Corrected, the fit is the attenuated one over the reliability, band and all."""
+    rng = np.random.default_rng(0)
+    u, (x, v, noise) = rng.random(3000), rng.normal(size=(3, 3000))
+    y, bands = 0.3 * np.sin(9 * u) * x + noise, []
+    for error in (None, {"x1": 1}):
+        model = VaryingCoefficientRegression(measurement_error=error, penalty=None)
+        band = model.fit(np.column_stack([u, x + v]), y).inference().band("x1")
+        estimate, upper = band.estimate.data_matrix, band.upper.data_matrix
+        bands.append(np.array([estimate.std(), np.median(upper - estimate)]))
+    assert_allclose(bands[1] / bands[0], 2, rtol=0.1)

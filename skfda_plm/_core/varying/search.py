@@ -80,7 +80,9 @@ class StructureSearch:
     def run(self, start: Ints | None = None) -> Ints:
         """Return the sizes, found in turns with κ, from the covariates' ``start``."""
         variables, n = self.variables, len(self.table)
-        self.margin = variables.margin(self.net_moments())
+        self.margin = variables.margin(net := self.net_moments())
+        noise = ratio(variables.errors.diagonal(), net.diagonal())
+        self.reliability = 1 - np.bincount(variables.owners, noise) / variables.widths
         errors = np.pad(variables.errors, (0, self.table.shape[1]))
         errors = n * submatrix(errors, self.column)
         if errors.any():

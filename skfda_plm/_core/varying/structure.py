@@ -33,6 +33,7 @@ class Structure:
     variables : those, less any that other columns determine.
     effects, sizes : of each.
     inflation : what dependence multiplies the chance gain of each one's variation by.
+    reliability : each one's share of true variance, net of the index and curves.
     margin : see `Variables.margin`.
     aliases : the covariates (0 to d - 1) that other columns determine.
     """
@@ -42,6 +43,7 @@ class Structure:
     effects: Ints
     sizes: Ints
     inflation: Floats
+    reliability: Floats
     margin: float
     aliases: Ints
 
@@ -146,7 +148,7 @@ def find_structure(
         tried = np.union1d(kept, best)
     aliases = identified.take(np.flatnonzero(~is_left)).covariates
     effects = np.clip(found, variables.least, VARYING)
-    chance = search.inflation[1], search.margin
+    chance = search.inflation[1], search.reliability, search.margin
     return Structure(grid, variables, effects, found, *chance, aliases), search
 
 
