@@ -28,6 +28,7 @@ class Search:
         as it does covariates, so the directions that predict those go unshrunk too.
     max_edf : the most effective degrees of freedom that shrinkage may leave.
     controls : (m, c) the directions that predict covariates, where those are known.
+    reliability : the share of the columns' variance that is not measurement error.
     """
 
     rule: str | None = None
@@ -38,6 +39,7 @@ class Search:
     of_time: bool = False
     max_edf: float = np.inf
     controls: Floats | None = None
+    reliability: float = 1.0
 
     @property
     def is_tuned(self) -> bool:

@@ -53,11 +53,13 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     rough, probes, share = search.priors.rough, None, 1.0
     if not pilot:
         probes, share = choose_probes(regression.data, search.priors, design.n_rows)
+    # The priors were judged on noisy columns, whose coefficients are attenuated.
+    reliability = 1 if pilot else search.reliability
     return Choice(
         combination,
-        penalty * inflation,
-        found.error_variance / penalty,
-        found.remainder,
+        penalty * inflation * reliability,
+        found.error_variance / penalty / reliability**2,
+        found.remainder / reliability**2,
         None if rough is None else partial(error_if_rough, spectrum.data, rough),
         probes,
         None if pilot else _component_path(columns, search, data.df),
