@@ -70,7 +70,7 @@ axes[0].legend(loc="lower right")
 plt.show()
 
 # %%
-# The correction nearly doubles the estimate, and widens the band to match: it removes
+# The correction raises the estimate by two thirds, and the band to match: it removes
 # bias but adds no information. It also treats random error only. If heavier people
 # report less than they eat, both recalls share that error and it stays in. The survey's
 # sampling weights are not used here.
