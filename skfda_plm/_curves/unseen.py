@@ -8,8 +8,8 @@ from .._core.typing import Floats
 from .curve_model import CurveModel
 from .readings import Readings
 
-# Weaker components are mostly the prior's. With them, benchmarks/sparse.py gives smooth
-# curves twice the width, and with 99% one reading of rough curves is not covered.
+# Weaker components are mostly the prior's, and widen the intervals beside smooth curves
+# for nothing. Stopping at 99% loses coverage beside rough ones (benchmarks/sparse.py).
 VARIANCE_SHARE = 0.999
 TEST_LEVEL = 0.05
 
