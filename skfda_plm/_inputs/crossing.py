@@ -9,7 +9,7 @@ from .._core.typing import Floats, Ints
 # Fewer labels may only number the groups within others, as classes A to D do.
 MANY_LABELS = 10
 # Labels wrongly found to matter only widen the intervals, in this share of samples.
-LEVEL = 0.01
+CROSSING_LEVEL = 0.01
 
 
 def crossed_factors(
@@ -38,7 +38,8 @@ def crossed_factors(
     for name, labels in factors.items():
         blocks = _combined(*(factors[other] for other in factors if other != name))
         if labels.max() + 1 >= MANY_LABELS or (
-            target is not None and _p_value(labels, blocks, groups, target) < LEVEL
+            target is not None
+            and _p_value(labels, blocks, groups, target) < CROSSING_LEVEL
         ):
             crossed[name] = labels
     return crossed if len(crossed) > 1 else {}

@@ -24,7 +24,7 @@ from ..instants import (
 )
 from .long_table import LongTable
 
-NAMES = LENGTHS | {"quarter": 3 * MONTH}
+NAMED_PERIODS = LENGTHS | {"quarter": 3 * MONTH}
 # These are aliases of pandas' periods, which are held as their starts.
 LETTERS = {"M": "month", "Q": "quarter", "Y": "year"}
 # The length of each of pandas' offsets, and whether it labels a bin by its last day.
@@ -62,7 +62,10 @@ class Bins:
     @property
     def name(self) -> str:
         """What one is called."""
-        return next((name for name in NAMES if NAMES[name] == self.length), "period")
+        return next(
+            (name for name in NAMED_PERIODS if NAMED_PERIODS[name] == self.length),
+            "period",
+        )
 
     @property
     def months(self) -> int:
@@ -140,8 +143,8 @@ def read_bins(period: Any, readings: LongTable) -> Bins:
             "The table has no time stamps. Convert its times with pd.to_datetime or "
             "pd.to_timedelta; for numbered periods use curves_by_group."
         )
-    alias = None if str(period) in NAMES else period
-    if length := NAMES.get(LETTERS.get(str(period), str(period))):
+    alias = None if str(period) in NAMED_PERIODS else period
+    if length := NAMED_PERIODS.get(LETTERS.get(str(period), str(period))):
         origin = MONDAY if kind == "dates" and length == 7 * DAY else 0
         return Bins(length, origin, is_local=length > HOUR, alias=alias)
     offset, length, by_end = _read_alias(period)
@@ -175,9 +178,9 @@ def _read_alias(period: Any) -> tuple[Any, float, bool]:
             if (length := pd.Timedelta(offset) / pd.Timedelta(microseconds=1)) >= 1:
                 return None, length, False
     raise ValueError(
-        f"period={period!r} is none of {', '.join(map(repr, NAMES))}, nor a length "
-        "such as '6h' or '14D', nor an alias of weeks, months, quarters or years such "
-        "as 'W-FRI' or 'ME'."
+        f"period={period!r} is none of {', '.join(map(repr, NAMED_PERIODS))}, nor a "
+        "length such as '6h' or '14D', nor an alias of weeks, months, quarters or "
+        "years such as 'W-FRI' or 'ME'."
     )
 
 
