@@ -75,8 +75,10 @@ def exposure_response(
     reference = minimum if reference is None else float(reference)
     values = np.union1d(levels, reference)
     held, at = held_at(values), values.searchsorted(reference)
+    # A surface's own priors suffice at most values, but not at a kink.
+    sums = term.is_straight or simultaneous
     edges = posterior.band(
-        held - held[at], confidence_level, simultaneous=simultaneous, sums=True
+        held - held[at], confidence_level, simultaneous=simultaneous, sums=sums
     )
     (time,), (unit,) = exposure.like.argument_names, exposure.like.coordinate_names
     axis = f"{name} ({unit})" if unit else name

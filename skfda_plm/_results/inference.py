@@ -249,7 +249,9 @@ class Inference(Report):
         if function.term is None:
             raise ValueError(f"effect is for curves, and {name!r} is none.")
         contrasts = function.term.change(change, window, start)
-        values = function.posterior.table(contrasts, self.confidence_level)
+        values = function.posterior.table(
+            contrasts, self.confidence_level, sums=function.term.is_straight
+        )
         scope = function.scope
         labels: Any = [name + f" ({scope})" * bool(scope)]
         for curves in start, change:

@@ -36,6 +36,8 @@ def attributable_share(
     Each row's contrast is its log ratio, η, against the exposure that it might have
     had. Of its events, 1 - exp(-η) are due to the difference (Gasparrini and Leone,
     2014). The limits are the delta method's, for the logarithm of the share that stays.
+    All rows share the error at the reference, which is often a kink, so the limits do
+    not rely on smoothness.
     """
     staying = events * np.exp(-contrasts @ posterior.coef)
     gradient = staying @ contrasts / staying.sum()

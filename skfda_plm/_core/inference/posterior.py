@@ -67,10 +67,12 @@ class Posterior:
         parts = loadings * np.abs(self.covariance.working.diagonal())
         return self.covariance.mean_df(parts + 1e-300)
 
-    def table(self, contrasts: Floats, confidence_level: float) -> Floats:
-        """Return the `t_table` of some sums."""
+    def table(
+        self, contrasts: Floats, confidence_level: float, *, sums: bool = True
+    ) -> Floats:
+        """Return the `t_table` of some contrasts."""
         df = np.array([self.df(row[None]) for row in contrasts])
-        variances = self.variances(contrasts, sums=True)
+        variances = self.variances(contrasts, sums=sums)
         coef, stretch = contrasts @ self.coef, self.covariance.stretch
         return t_table(coef, variances, df, confidence_level, stretch)
 
