@@ -20,6 +20,8 @@ from .._inputs.curves import coefficients, on_grid, with_coefficients
 
 # A model copies so many readings of a curve, or else those at a few of its points.
 MAX_CELLS, FEWEST_POINTS = 2**18, 8
+# Where no result needs them all, so many points serve the test of linearity.
+TESTED_POINTS = 24
 N_LEVELS = 201
 N_REFERENCE_ROWS = 500
 
@@ -87,6 +89,7 @@ class Exposure(Cached):
             functions = coefficients(on_grid(units))
         whole, p = Readings(values, functions), len(widths)
         count = min(max(MAX_CELLS // len(order), FEWEST_POINTS), p)
+        count = count if keeps_all else min(count, TESTED_POINTS)
         points = np.arange(count) * (p - 1) // (count - 1)
         sample = np.empty((len(order), count))
         for rows in row_blocks(len(order), p):
