@@ -66,7 +66,8 @@ class VaryingFit:
         """
         fit, design = self.fit, self.fit.solution.design
         is_intercept, flat = scalar in design.intercept, np.ones((len(reported), 1))
-        direction = self.uncentred(np.eye(fit.design.n_scalars))[:, scalar]
+        direction = np.eye(1, fit.design.n_scalars, scalar)[0]
+        direction -= is_intercept * fit.design.centres[: len(direction)]
         held = fit.design.columns_with(fit.support)[: design.n_scalars]
         slopes = [0 * flat] * self.n_curves
         slopes += [variation.slopes(direction) for variation in self.variations]

@@ -42,7 +42,7 @@ class PaperMethods:
         if len(design.intercept) and settings.bandwidth is None:
             self.baseline = splines.variations[0].functions @ fit.functions[first].coef
         target -= structure.grid.tents @ self.baseline
-        self.scale = np.sqrt(np.average(target**2, weights=design.sample_weight)) or 1
+        self.scale = np.sqrt(np.mean(structure.grid.weights * design.target**2)) or 1
         self.smoother = KernelSmoother(
             structure, target / self.scale, fit.residuals / self.scale, settings.kernel
         )

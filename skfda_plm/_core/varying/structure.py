@@ -170,9 +170,11 @@ def _marginal_scores(offered: Variables, search: StructureSearch) -> Floats:
     weighted = search.residuals * np.sqrt(grid.weights)
     functions = grid.tents @ search.series[:, :3] * weighted[:, None]
     products = design.table[:, : design.n_scalars].T @ functions
-    squares = np.sum((offered.coding.T @ products) ** 2, axis=1)
-    totals = np.bincount(offered.owners, squares, len(offered.least))
-    return np.asarray(totals / offered.widths.clip(1))
+    scores = np.zeros(len(offered.members))
+    for j, variable in enumerate(offered.members):
+        own = products[np.append(design.intercept, variable.columns)]
+        scores[j] = np.sum((variable.coding.T @ own) ** 2)
+    return np.asarray(scores / offered.widths.clip(1))
 
 
 def _check_count(count: int, design: Design, verb: str) -> None:
