@@ -50,7 +50,7 @@ def deaths():
 
 def test_bends_are_the_smoothing_splines_eigenfunctions():
     readings = np.random.default_rng(0).gamma(3, size=20_000)
-    bends, spreads = value_bends(even_quantiles(readings), 400)
+    bends, spreads = value_bends(even_quantiles(readings))
     usual = np.quantile(readings, np.arange(1, 1000) / 1000)
     correlations = np.corrcoef(np.column_stack([usual, bends(usual)]).T)
     assert_allclose(correlations[:4, :4], np.eye(4), atol=0.05)

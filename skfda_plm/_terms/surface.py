@@ -41,7 +41,7 @@ class SurfaceTerm(Term):
         self.linear, self.fpca, self.exposure = linear, fpca, exposure
         self.is_incomplete, self.quantiles = linear.is_incomplete, exposure.quantiles
         _check_readings(self.name, fpca, self.quantiles)
-        self.bends, spreads = value_bends(self.quantiles, len(exposure.order))
+        self.bends, spreads = value_bends(self.quantiles)
         self.splines, steps = time_splines(
             exposure.grid, len(exposure.order), holds_lags(exposure.like)
         )

@@ -14,9 +14,10 @@ from ..linalg import orthogonal_part, sums_of_squares
 from ..typing import Floats
 from .priors import Priors
 
-# The splines in time, for few and many rows. The value has three more knots: with
-# fewer, bands miss at thresholds.
-N_SPLINES, MORE_KNOTS = (8, 11), 3
+# In the value; with 10, bands on thousands of rows miss at thresholds.
+N_KNOTS = 12
+# In time, for few and for many rows.
+N_SPLINES = 8, 11
 # The spread of the bends, beside that of the slope. A choice of several did worse.
 BEND = 0.5
 # For a surface, against a straight effect. Even odds leave slight thresholds outside
@@ -39,11 +40,7 @@ def even_quantiles(readings: Floats) -> Floats:
     return ordered[np.linspace(0, len(ordered) - 1, N_QUANTILES).astype(int)]
 
 
-def _n_splines(n_rows: int) -> int:
-    return int(np.clip(np.cbrt(n_rows) + 1, *N_SPLINES))
-
-
-def value_bends(quantiles: Floats, n_rows: int) -> tuple[PPoly, Floats]:
+def value_bends(quantiles: Floats) -> tuple[PPoly, Floats]:
     """Return natural cubic splines, and their spreads under a smoothing spline's prior.
 
     They are the Demmler-Reinsch basis, less the line: over readings with these
@@ -51,8 +48,8 @@ def value_bends(quantiles: Floats, n_rows: int) -> tuple[PPoly, Floats]:
     as much as it does. Each is zero at zero, and straight beyond the readings.
     """
     distinct, scale = np.unique(quantiles), quantiles.std()
-    levels = _knot_levels(_n_splines(n_rows) + MORE_KNOTS)
-    knots = distinct if len(distinct) <= len(levels) else np.quantile(distinct, levels)
+    levels = _knot_levels(N_KNOTS)
+    knots = distinct if len(distinct) <= N_KNOTS else np.quantile(distinct, levels)
     cardinal = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     # The second derivative is linear between knots, so Simpson's rule is exact.
     steps, ends = np.diff(knots) / 6, cardinal(knots, 2) * scale**1.5
@@ -101,7 +98,7 @@ def time_splines(grid: Floats, n_rows: int, are_lags: bool) -> tuple[Floats, Flo
     Over lags they are closer near the start, where the effect changes fastest.
     """
     steps = (grid - grid[0]) / np.diff(grid).mean()
-    count = _n_splines(n_rows)
+    count = int(np.clip(np.cbrt(n_rows) + 1, *N_SPLINES))
     if len(grid) <= count:
         return np.eye(len(grid)), steps
     warped = steps / steps[-1]
@@ -188,7 +185,7 @@ def bend_probes(
     if len(np.unique(quantiles)) < 3:
         return readings[:, :0]
     n, q = readings.shape
-    bends, spreads = value_bends(quantiles, n)
+    bends, spreads = value_bends(quantiles)
     splines, steps = time_splines(np.arange(float(q)), n, are_lags=True)
     in_time = splines @ kernel_root(time_kernels(steps)[0])
     first = PPoly(bends.c[..., :N_TESTED] * spreads[:N_TESTED], bends.x)
