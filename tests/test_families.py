@@ -209,6 +209,7 @@ def test_students_fit_maximises_the_t_likelihood():
     assert_allclose(table["std_err"], theirs.bse[:3], rtol=0.25)
     assert_allclose(model._fit.family.df, theirs.params[-2], rtol=0.15)
     assert_allclose(model.residuals_, y - model.predict(DATA.frame), atol=1e-9)
+    assert model.summary().facts["R²"] == f"{model.score(DATA.frame, y):.4f}"
 
 
 def test_gross_errors_hardly_move_students_fit():
@@ -221,6 +222,9 @@ def test_gross_errors_hardly_move_students_fit():
         )
         for family in ("student", "gaussian")
     }
+    assert 'family="student"' in " ".join(
+        Model().fit(DATA.frame, typed).diagnose().advice
+    )
     assert moved["student"] < 0.15 * DATA.errors.std() < moved["gaussian"] / 10
 
 

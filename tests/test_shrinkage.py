@@ -212,3 +212,13 @@ def test_a_scores_coefficient_is_the_effect_of_its_component(n_components):
     (term,) = model.functional_terms_.values()
     effects = model.inference().effect(term.fpca.components_)["coef"]
     assert_allclose(term.score_coef, effects, atol=1e-10)
+
+
+def test_a_sharp_effect_is_not_taken_for_dependent_errors():
+    rng = np.random.default_rng(0)
+    lags = np.lib.stride_tricks.sliding_window_view(rng.normal(size=859), 60)
+    y = lags[:, 20] - lags[:, 21] + 0.1 * rng.normal(size=800)
+    frame = dated(make_frame(FDataGrid(lags.copy())))
+    forecast = Model().fit(frame[:600], y[:600]).forecast(frame[600:], y[600:])
+    assert np.std(forecast["mean"] - y[600:]) < 0.115
+    assert_allclose(forecast["std_err"].mean(), 0.1, rtol=0.15)

@@ -49,11 +49,14 @@ def advise(
             " measures the effect of short-run changes, least squares that of levels."
             " Add that variable or lagged terms before you interpret either."
         )
+    is_gaussian = "gaussian" in rows.addable.present.get("family", ())
     if count := len(influential):
         yield (
             f"{count} row{' stands' if count == 1 else 's stand'} out "
             f"({first_few(influential.index)}); see influential. Mend any that are "
             "errors, and compare the fit without the others."
+            + ' If their responses are wild, family="student" resists them.'
+            * is_gaussian
         )
 
 

@@ -110,9 +110,9 @@ def share_explained(fit: Fit) -> float:
     """Return R², or for a reweighted family the share of the deviance explained."""
     design, family = fit.design, fit.family
     if family.is_linear:
-        weights = design.sample_weight
-        mean = np.average(design.target, weights=weights) * len(design.intercept)
-        total = np.average((design.target - mean) ** 2, weights=weights)
+        weights, target = design.sample_weight, design.target + fit.trimmed
+        mean = np.average(target, weights=weights) * len(design.intercept)
+        total = np.average((target - mean) ** 2, weights=weights)
         left = residual_rms(fit) ** 2
     else:
         left = family.deviance(design, fit.predictor)

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..design import Design
+from ..linalg import column_norms
 from ..typing import Floats, Ints
 from .choice import Choice
+from .components import solve_root
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,16 @@ class Moments:
         """Return the moments under independent errors."""
         gram = design.table.T @ design.table
         return cls(design, gram, n_events, None, least_dispersion)
+
+    def misfit(self, choices: Sequence[Choice]) -> float:
+        """Return the penalised sum of squares that the chosen columns leave."""
+        n_scalars = self.design.n_scalars
+        columns = block_diag(np.eye(n_scalars), *(c.combination for c in choices), 1.0)
+        penalty = np.concatenate([np.zeros(n_scalars), *(c.penalty for c in choices)])
+        gram = columns.T @ self.gram @ columns
+        left = gram[:-1, :-1] + np.diag(penalty)
+        explained = solve_root(left, gram[:-1, -1:], column_norms(left))
+        return float(gram[-1, -1] - np.sum(explained**2))
 
     def chosen_rows(self, matrix: Floats, function: int, choice: Choice) -> Floats:
         """Return a function's rows of a matrix over the table, combined as chosen.

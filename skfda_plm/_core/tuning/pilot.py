@@ -19,6 +19,10 @@ from .log_odds import for_log_odds
 from .moments import Moments
 from .scad_selection import independent_covariates
 
+# A fit that leaves less than this share of the pilot's misfit has found a sharp effect,
+# which the pilot's model took for errors.
+LIKE_THE_PILOT = 0.8
+
 
 def tune(
     offered: Design, held: Ints, method: Method
@@ -63,11 +67,22 @@ def _tune(
         choices = backfit(moments, searches, folds, choices, pilot=True)
     if not shrinks:
         return choices, None
-    errors = _working_model(pilot)
+    errors: WorkingModel | None = _working_model(pilot)
     del pilot  # Its columns can be half the size of the design.
-    if not errors.is_white:
-        moments = replace(moments, spread=errors.spread(moments.design.table))
-    return backfit(moments, searches, folds, choices), errors
+
+    def retuned(choices: list[Choice], errors: WorkingModel | None) -> list[Choice]:
+        table = moments.design.table
+        spread = errors.spread(table) if errors and not errors.is_white else None
+        return backfit(replace(moments, spread=spread), searches, folds, choices)
+
+    misfit, choices = moments.misfit(choices), retuned(choices, errors)
+    can_depend = (
+        design.sampling.periods is not None or design.sampling.groups is not None
+    )
+    if can_depend and moments.misfit(choices) < LIKE_THE_PILOT * misfit:
+        pilot = _pilot(chosen(design, choices), method, predictor)[0]
+        choices, errors = retuned(choices, _working_model(pilot)), None
+    return choices, errors
 
 
 def tune_for_gls(
