@@ -177,19 +177,6 @@ class Design(Cached):
             prior_variance=spliced(self.prior_variance, zeros),
         )
 
-    def beside(self, columns: Floats) -> Self:
-        """Return the design with one more function, whose columns are free."""
-        k, zeros = len(self.names), np.zeros(columns.shape[1])
-        return replace(
-            self,
-            table=np.column_stack([self.regressors, columns, self.target]),
-            centres=np.insert(self.centres, k, zeros),
-            names=[*self.names, *["a control"] * len(zeros)],
-            sizes=[*self.sizes, len(zeros)],
-            penalty=np.append(self.penalty, zeros),
-            prior_variance=np.append(self.prior_variance, zeros),
-        )
-
     def weighted(self) -> Self:
         """Return the design on which least squares is weighted least squares."""
         if self.sample_weight is None:

@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.diagnosis.rows import FittedRows
+from .._core.fit import Fit
 from .._core.inference.uncertainty import CovarianceType
 from .._core.runtime import single_thread
 from .._core.typing import Floats
@@ -17,10 +18,13 @@ from .._inputs.response import read_target, read_weights
 from .._inputs.timeline import Timeline
 from .._results.diagnosis import Diagnosis, diagnose_rows
 from .._results.inference import Inference
+from .._results.kernel import with_kernel_tests
+from .._results.regression import label_inference, summarise
 from .._results.summary import Summary
 from .._terms.base import Sample
 from .._terms.functional import match_curves
 from .._terms.model import Terms
+from .fitted_rows import fitted_rows
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -32,6 +36,7 @@ class BaseModel(BaseEstimator, ABC):
     # Whether a plain array is refused, as it may hold curves' values.
     _needs_curves: ClassVar[bool]
 
+    _fit: Fit
     _keys: dict[str, Any]
     _terms: Terms
     _timeline: Timeline
@@ -130,19 +135,18 @@ class BaseModel(BaseEstimator, ABC):
         scalars = self._terms.covariates.encoding.apply(rows.columns)
         return Sample(rows, scalars, self._timeline)
 
-    @abstractmethod
     def _inference(
         self, cov_type: CovarianceType, confidence_level: float
     ) -> Inference:
-        """Return the inference, for checked arguments."""
+        inference = label_inference(self._fit, self._terms, cov_type, confidence_level)
+        return with_kernel_tests(inference, self._terms, cov_type)
 
-    @abstractmethod
     def _fitted_rows(self) -> FittedRows:
-        """Return what a diagnosis needs of the sorted rows."""
+        return fitted_rows(self._fit, self._terms, self._timeline)
 
-    @abstractmethod
     def _summary(self, inference: Inference) -> Summary:
-        """Return the report around this inference."""
+        rows, classes = self._timeline.describe(), getattr(self, "classes_", None)
+        return summarise(self._fit, self._terms, inference, rows, classes)
 
 
 class BaseRegressor(RegressorMixin, BaseModel):

@@ -19,7 +19,7 @@ class VaryingTerm(Term):
         self, structure: Structure, variable: int, covariates: Covariates, index: str
     ) -> None:
         design, grid = structure.variables.design, structure.grid
-        self.name = ", ".join(structure.variables.names([variable]))
+        self.name = design.names[structure.variables.members[variable].columns[0]]
         self.setting, self.variation = (
             ("index", self.name),
             structure.variation(variable),

@@ -17,14 +17,7 @@ OVER_RELAXATION = 1.6
 
 @dataclass(frozen=True, eq=False)
 class ScadSolutions:
-    """The minimisers for m pairs of penalties, the largest first.
-
-    Attributes
-    ----------
-    alphas : (m, 2)
-    coef : (m, G, D)
-    effects : (m, p)
-    """
+    """The ``coef`` (m, G, D) and ``effects`` (m, p) at m falling pairs of alphas."""
 
     alphas: Floats
     coef: Floats

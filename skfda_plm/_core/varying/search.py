@@ -13,8 +13,9 @@ from scipy.stats import qmc
 
 from ..design import submatrix
 from ..errors.working import fit_working_model, indicators
-from ..linalg import inverse_root, orthonormal, ratio
+from ..linalg import orthonormal, ratio
 from ..method import MAX_ROUNDS
+from ..solvers.scad_path import partial_out
 from ..tuning.scad_bic import chance_inflation, entry_cost
 from ..typing import Bools, Floats, Ints
 from .grid import MAX_SPLINES, IndexGrid
@@ -72,9 +73,7 @@ class StructureSearch:
         """Return the standard columns' covariance, net of the baseline and curves."""
         given = np.flatnonzero((self.owner >= -1) & (self.owner < self.first))
         constants = np.flatnonzero((self.owner >= 0) & (self.order == 0))
-        root = inverse_root(submatrix(self.observed, given))
-        explained = root.T @ self.observed[given][:, constants]
-        left = submatrix(self.observed, constants) - explained.T @ explained
+        left = partial_out(self.observed, given, constants)[1]
         return np.asarray(left / max(len(self.table) - len(given), 1))
 
     def run(self, start: Ints | None = None) -> Ints:

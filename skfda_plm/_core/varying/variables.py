@@ -36,11 +36,6 @@ class Variable:
     least: int
     coding: Floats
 
-    @property
-    def width(self) -> int:
-        """Number of standard columns."""
-        return int(self.coding.shape[1])
-
 
 @dataclass(frozen=True, eq=False)
 class Variables(Cached):
@@ -76,7 +71,7 @@ class Variables(Cached):
     @cached_property
     def widths(self) -> Ints:
         """Each one's number of standard columns."""
-        return np.array([member.width for member in self.members], np.int64)
+        return np.array([v.coding.shape[1] for v in self.members], np.int64)
 
     @cached_property
     def owners(self) -> Ints:
@@ -147,19 +142,18 @@ class Variables(Cached):
         if shares[-1] > 1 - MIN_RELIABILITY:
             blame = axes[:, -1] ** 2 * self.errors.diagonal()[first:]
             noisy = np.unique(self.owners[first:][blame >= blame.max() / 10])
-            names = ", ".join(map(repr, self.names(noisy.tolist())))
             raise ValueError(
-                f"The measurement error of {names} accounts for "
+                f"The measurement error of {self.names(noisy.tolist())} accounts for "
                 "(nearly) all the variation that the index and the other columns leave,"
                 " so the corrected loss has no minimum. Check that measurement_error "
                 "holds variances in the covariates' units, or use fewer covariates."
             )
         return float(RELIABILITY_MARGIN * (1 - shares[-1]))
 
-    def names(self, wanted: Sequence[int]) -> list[str]:
+    def names(self, wanted: Sequence[int]) -> str:
         """Return the first few names of these variables' columns."""
         columns = np.concatenate([self.members[j].columns for j in wanted])
-        return [self.design.names[column] for column in columns[:5].tolist()]
+        return ", ".join(repr(self.design.names[j]) for j in columns[:5].tolist())
 
     def without_aliases_of_curves(self) -> "Variables":
         """Return them with no column for one that a curve determines, as its mean."""

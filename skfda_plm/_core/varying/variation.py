@@ -88,9 +88,11 @@ def with_confounders(
         FALSE_RIVALS,
     )
     chosen = np.unique([*related]).tolist()
+    fitted = [*fitted, *(candidates[j] for j in chosen)]
     choices = [part.choice.combination for part in fit.functions]
     for j in chosen:
-        design, fitted = design.beside(blocks[j]), [*fitted, candidates[j]]
+        design = replace(design, sizes=[*design.sizes, 0])
+        design = design.with_function(len(choices), blocks[j])
         choices.append(np.eye(candidates[j].width))
     sizes = [*design.sizes[:2], *map(len, choices)]
     errors = error_covariance(design.error_covariance, sizes, grid, fitted)
