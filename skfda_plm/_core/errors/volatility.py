@@ -1,6 +1,6 @@
 """How the size of recent errors foretells that of the next (Bollerslev, 1986)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,10 +22,12 @@ class Volatility:
     ----------
     persistence : how much of a departure from that variance lasts a period.
     reaction : the weight of the latest squared error, against what was expected of it.
+    weight : of its variance against the constant one; it grows with the evidence.
     """
 
     persistence: float
     reaction: float
+    weight: float = 1.0
 
     @classmethod
     def fit(cls, errors: Floats, positions: Ints) -> Self | None:
@@ -47,7 +49,9 @@ class Volatility:
         left = squares / found.variances(errors, positions)[0][seen]
         inflation = max(left.var() / left.mean() ** 2 / 2, 1)
         gain = n * (np.log(squares.mean()) - best.fun) / inflation
-        return found if gain > 2 * np.log(n) else None
+        if gain <= (penalty := 2 * np.log(n)):
+            return None
+        return replace(found, weight=1 - penalty / gain)
 
     def variances(self, errors: Floats, positions: Ints) -> tuple[Floats, Floats]:
         """Return each row's variance given earlier errors, and how fresh those are.
@@ -55,7 +59,8 @@ class Volatility:
         An error that is NaN was not observed. Freshness falls from 1 with the horizon.
         """
         arrays = for_compiled(errors, np.float64), for_compiled(positions, np.int64)
-        return _follow(*arrays, float(self.persistence), float(self.reaction))
+        own, freshness = _follow(*arrays, float(self.persistence), float(self.reaction))
+        return 1 + self.weight * (own - 1), freshness
 
 
 @compiled

@@ -163,7 +163,6 @@ class Forecaster:
             residuals.design.sampling.positions,
         )
         variance, (scatter, volatility) = std_err**2, self._one_step
-        df = np.full(len(mean), self.own.df)
         if volatility:
             recent = self.own.dynamics.recent(past, positions)
             both = np.append(past[recent], positions)
@@ -172,10 +171,8 @@ class Forecaster:
             found = volatility.variances(errors[order], both[order])
             factors, freshness = (part[order >= len(recent)] for part in found)
             variance, known = variance * factors, np.maximum(known, freshness)
-            # An exponential average of squares has 2 / reaction degrees of freedom.
-            df = 2 / (2 / df + volatility.reaction * freshness**2)
         far = residuals.scores(tail, share, positions < past[-1] + BREAK)
-        scores = far + known * (scatter.quantiles(tail, df, share) - far)
+        scores = far + known * (scatter.quantiles(tail, self.own.df, share) - far)
         return residuals.interval(rows, mean, variance, scores)
 
 
