@@ -127,6 +127,47 @@ def few_sites(options):
     show("Coverage among few sites", table.groupby(["sites", "offsets"]).mean())
 
 
+def draw_few_dates(rng, dates, persistence):
+    """Thirty sites share a covariate and shocks, which persist alike."""
+    shape = 30, dates
+    shared, shocks = autoregression(rng, (2, 1, dates), persistence) * np.ones(shape)
+    own, errors = autoregression(rng, (2, *shape), 0.4)
+    index = pd.MultiIndex.from_product(map(range, shape), names=["site", "period"])
+    frame = pd.DataFrame({"shared": shared.ravel(), "own": own.ravel()}, index)
+    y = (errors + shocks + rng.standard_normal((30, 1))).ravel()
+    table = Model(groups="site", time="period").fit(frame, y).inference().table
+    return dict((table["lower"] < 0) & (table["upper"] > 0))
+
+
+def few_dates(options):
+    cells = [{"dates": n, "persistence": ar} for n in (5, 10, 19) for ar in (0, 0.7)]
+    table = replicate(draw_few_dates, cells, options)
+    show("Coverage over few dates", table.groupby(["dates", "persistence"]).mean())
+
+
+def draw_crossed(rng, firms, regions, rows):
+    firm, region = rng.integers(firms, size=rows), rng.integers(regions, size=rows)
+    x, y = rng.standard_normal((2, rows))
+    x, y = (x, y) + rng.standard_normal((2, firms))[:, firm]
+    x, y = (x, y) + rng.standard_normal((2, regions))[:, region]
+    model = Model(groups=["firm", "region"], time=None)
+    model.fit(pd.DataFrame({"x": x, "firm": firm, "region": region}), y)
+    return {
+        cov_type: model.inference(cov_type).table.loc["x", "p_value"] > 0.05
+        for cov_type in ("auto", "hac", "classical")
+    }
+
+
+def crossed(options):
+    keys, sizes = (
+        ["firms", "regions", "rows"],
+        [(30, 30, 1500), (10, 10, 300), (30, 5, 400)],
+    )
+    cells = [dict(zip(keys, size, strict=True)) for size in sizes]
+    table = replicate(draw_crossed, cells, options)
+    show("Coverage with crossed groups", table.groupby(keys, sort=False).mean())
+
+
 def draw_placebo(rng, data, placebo):
     if data == "DTI":
         (frame, y, subject), model = dti(), Model(groups="ID")
@@ -204,9 +245,8 @@ def speed(_):
 
 
 def main():
-    studies = {
-        s.__name__: s for s in (coverage, few_sites, placebos, curve_test, speed)
-    }
+    every = coverage, few_sites, few_dates, crossed, placebos, curve_test, speed
+    studies = {study.__name__: study for study in every}
     options = parser(__doc__, draws=500)
     options.add_argument("--studies", nargs="+", choices=studies, default=studies)
     fits = ["groups", "groups and time", "GLS"]

@@ -9,6 +9,7 @@ import numpy as np
 from ..design import Design
 from ..errors.spread import Drivers, Spread
 from ..errors.working import WorkingModel
+from ..families import Student
 from ..families.discrete import Counting
 from ..fit import Fit
 from ..inference.covariance import Covariance
@@ -227,6 +228,8 @@ class Residuals:
         variance *= spread.factors(drivers)
         standardised[rows] = (target - mean) / np.sqrt(variance)
         scores = law.scores(target, mean, variance, self.weights[rows])
+        if isinstance(law.family, Student):  # Its two tails are alike.
+            scores = np.append(scores, -scores)
         shape = Shape.of(scores, df, standardise=law.family.is_linear)
         return Scatter(spread, shape, standardised)
 
