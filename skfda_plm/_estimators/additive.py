@@ -11,11 +11,9 @@ from skfda.representation import FData
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.diagnosis.rows import FittedRows
 from .._core.families import GAUSSIAN, Family
 from .._core.families.base import LogLink, weights_of
 from .._core.fit import Fit
-from .._core.inference.uncertainty import CovarianceType
 from .._core.method import MAX_ROUNDS, ErrorOrder, Method
 from .._core.prediction.predictor import Predictor
 from .._core.runtime import single_thread
@@ -32,11 +30,7 @@ from .._inputs.parameters import check_number, check_option, read_error_order
 from .._inputs.response import read_weights
 from .._inputs.state import set_fitted
 from .._inputs.timeline import Timeline, read_timeline
-from .._results.inference import Inference
-from .._results.kernel import with_kernel_tests
 from .._results.novelty import novelty_table
-from .._results.regression import label_inference, summarise
-from .._results.summary import Summary
 from .._terms.base import Sample, Term
 from .._terms.cycle import CycleTerm, read_seasonal
 from .._terms.functional import FunctionalTerm, learn_curves, only_term
@@ -45,7 +39,6 @@ from .._terms.linear import Covariates
 from .._terms.model import Terms
 from .._terms.smooth import SmoothTerm, read_smooth
 from .._terms.trend import trend_terms
-from .fitted_rows import fitted_rows
 from .matched_sets import refuse_small_sets
 from .prediction import PredictiveModel, drivers
 from .undated import fit_sample
@@ -75,7 +68,6 @@ class AdditiveModel(PredictiveModel):
     _needs_curves = True
 
     functional_terms_: dict[str, FunctionalTerm]
-    _fit: Fit
 
     def fit(
         self,
@@ -345,19 +337,6 @@ class AdditiveModel(PredictiveModel):
 
     def _predictor(self, rows: Rows) -> Floats:
         return self._terms.predictor(self._sample(rows), self._fit)
-
-    def _inference(
-        self, cov_type: CovarianceType, confidence_level: float
-    ) -> Inference:
-        inference = label_inference(self._fit, self._terms, cov_type, confidence_level)
-        return with_kernel_tests(inference, self._terms, cov_type)
-
-    def _fitted_rows(self) -> FittedRows:
-        return fitted_rows(self._fit, self._terms, self._timeline)
-
-    def _summary(self, inference: Inference) -> Summary:
-        rows, classes = self._timeline.describe(), getattr(self, "classes_", None)
-        return summarise(self._fit, self._terms, inference, rows, classes)
 
 
 def _all_columns(term: Term, sample: Sample) -> Product:
