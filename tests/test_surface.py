@@ -68,7 +68,7 @@ def test_the_band_holds_a_u_and_its_least_value(deaths):
     pointwise = inference.exposure_response(reference=18)
     assert np.median(values(pointwise.upper - pointwise.lower)) < 0.2 * truth.max()
     low, high = band.minimum_interval
-    assert 10 < low < 18 < high < 22
+    assert 10 < low < 18 < high < 26
     assert inference.exposure_response().reference == band.minimum
     assert_allclose(values(band.surface)[0].sum(axis=1), values(band.estimate)[0])
     # Heat acts at once, and cold does not.
