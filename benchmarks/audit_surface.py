@@ -138,26 +138,24 @@ def bends(rng, response, gaps=0.0, diagnose=True):
     levels = np.linspace(*np.quantile(values, [0.01, 0.99]), 41)
     middle, band = np.median(values), inference.exposure_response()
     against = inference.exposure_response(reference=middle)
-    grid = against.estimate.grid_points[0]
-    whole = inference.exposure_response(reference=middle, simultaneous=True)
-    inside, all_inside = (
-        np.abs(truth(grid, middle) - b.estimate.data_matrix.ravel())
-        <= (b.upper - b.estimate).data_matrix.ravel() + 1e-12
-        for b in (against, whole)
-    )
-    own = band.estimate.grid_points[0]
-    from_least = truth(own, band.reference)
+    usual = np.linspace(*np.percentile(band.quantiles, [1, 99]), 201)
+    heights = truth(usual, middle)
+    least = usual[heights <= heights.min() + 1e-12]
+    lowest, (low, high) = least[0], band.minimum_interval
+
+    def inside(**arguments):
+        band = inference.exposure_response(**arguments)
+        expected = truth(band.estimate.grid_points[0], band.reference)
+        misses = np.abs(expected - band.estimate.data_matrix.ravel())
+        return misses <= (band.upper - band.estimate).data_matrix.ravel() + 1e-12
+
     found = {
-        "band": inside.mean(),
-        "simultaneous": float(all_inside.all()),
-        "band from least": np.mean(
-            (band.lower.data_matrix.ravel() <= from_least + 1e-12)
-            & (from_least - 1e-12 <= band.upper.data_matrix.ravel())
-        ),
+        "band": inside(reference=middle).mean(),
+        "simultaneous": float(inside(reference=middle, simultaneous=True).all()),
+        "band from least": inside().mean(),
+        "band from true least": inside(reference=lowest).mean(),
+        "least": float(((low <= least) & (least <= high)).any()),
     }
-    least = own[from_least <= from_least.min() + 1e-12]
-    low, high = band.minimum_interval
-    found["least"] = float(((low <= least) & (least <= high)).any())
     start, end = rng.choice(levels, 2, replace=False)
     first, last = np.sort(rng.integers(p, size=2))
     for name, window in ("effect", (0, p - 1)), ("in a window", (first, last)):
@@ -166,11 +164,15 @@ def bends(rng, response, gaps=0.0, diagnose=True):
         ).iloc[0]
         found[name] = holds(row, truth(end, start, slice(window[0], window[1] + 1))[0])
     if response == "count":
-        for name, low in ("share", -np.inf), ("share of heat", band.minimum):
-            row = inference.attributable(between=(low, None)).loc["share"]
-            without = np.where(values >= low, band.minimum, values)
+        for name, reference, low in (
+            ("share", band.minimum, -np.inf),
+            ("share of heat", band.minimum, band.minimum),
+            ("share from true least", lowest, -np.inf),
+        ):
+            table = inference.attributable(reference=reference, between=(low, None))
+            without = np.where(values >= low, reference, values)
             ratios = np.exp((surface(without) - surface(values)).sum(axis=1))
-            found[name] = holds(row, 1 - y @ ratios / y.sum())
+            found[name] = holds(table.loc["share"], 1 - y @ ratios / y.sum())
     # How far the truth is from a linear model, in units of the noise.
     signal = surface(values).sum(axis=1)
     table = np.column_stack([np.ones(n), values, signal])
