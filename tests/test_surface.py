@@ -241,6 +241,11 @@ def test_refused_questions(deaths, call, message):
         call(deaths[0].inference())
 
 
+def test_a_constant_response_shows_no_bend():
+    model = Model(smooth="temp").fit(weather(100)[0], np.ones(100))
+    assert model.summary().tables[1].loc["temp", "p_linear"] == 1
+
+
 def test_refused_models():
     frame, x, y, rng = weather(150)
     with pytest.raises(ValueError, match='n_components="auto"'):

@@ -27,6 +27,8 @@ def linearity_test(
     takes their place, and keeps their penalty.
     """
     design = fit.solution.design
+    if not fit.residuals.any():  # The response is constant.
+        return FTest(0.0, 1.0, fit.solution.residual_df)
     scales = fit.family.row_scales(fit.design, fit.predictor)
     span = design.spans[function]
 
