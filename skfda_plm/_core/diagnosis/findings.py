@@ -133,7 +133,7 @@ def _over_time(
     compares = rows.gls_columns is not None and not process.is_white
     return replace(
         found,
-        wandering=serial.wanders(found.effective_size, tests["unit_root"], process, n),
+        wandering=serial.wanders(process, tests["unit_root"], n),
         persistent=rejecting("covariates", own_past, 0.05),
         disagreeing=rejecting(
             "hausman", serial.hausman(rows, process) if compares else [], 0.01

@@ -97,22 +97,19 @@ def unit_root(residuals: Floats, basis: Floats, process: ArmaProcess) -> Test:
     return Test(float(statistic), 0, float(p_value))
 
 
-def wanders(
-    effective_size: float, unit_root_test: Test, process: ArmaProcess, n_rows: int
-) -> bool:
+def wanders(process: ArmaProcess, unit_root_test: Test, n_rows: int) -> bool:
     """Return whether a series this long gives no sign of returning to a mean."""
     roots = np.roots(np.append(1, -process.ar))
     # A trend under noise passes the test, with a root that the noise nearly cancels.
     at_unit_root = bool(np.any(np.abs(1 - roots) < 2 / n_rows))
-    is_persistent = effective_size < min(10, n_rows / 8)
-    return is_persistent and (at_unit_root or unit_root_test.p_value > 0.05)
+    is_persistent = process.persistence(n_rows)[0] > max(n_rows / 10, 8)
+    return bool(is_persistent and (at_unit_root or unit_root_test.p_value > 0.05))
 
 
 def hausman(rows: FittedRows, process: ArmaProcess) -> list[Test]:
     """Compare each covariate's least squares and GLS estimates under the process."""
-    assert rows.regressors is not None
-    assert rows.gls_columns is not None
     periods, columns = rows.sampling.positions, rows.regressors
+    assert columns is not None
     penalty = 0 if rows.penalty is None else np.diag(rows.penalty)
     white, tested = process.whiten(columns, periods), rows.gls_columns
     plain, efficient = (

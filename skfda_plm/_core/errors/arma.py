@@ -53,7 +53,7 @@ class ArmaProcess:
     @property
     def variance(self) -> float:
         """Variance of the errors, σ² Σ c_j²."""
-        return self.sigma2 * float(self._autocovariance(1)[0])
+        return self.sigma2 * float(self.autocovariance(1)[0])
 
     @property
     def long_run_variance(self) -> float:
@@ -62,7 +62,7 @@ class ArmaProcess:
 
     def persistence(self, n_rows: int) -> Floats:
         """Return how dependence inflates the variances of a mean and a mean square."""
-        correlations = self._autocovariance(n_rows)
+        correlations = self.autocovariance(n_rows)
         correlations = correlations[1:] / correlations[0]
         window = 1 - np.arange(1, len(correlations) + 1) / n_rows
         return np.asarray(1 + 2 * np.array([correlations, correlations**2]) @ window)
@@ -74,10 +74,6 @@ class ArmaProcess:
         impulse = np.eye(1, n_weights)[0]
         ma, ar = np.append(1, self.ma), np.append(1, -self.ar)
         return np.asarray(lfilter(ma, ar, impulse))
-
-    def autocovariance(self, n_lags: int) -> Floats:
-        """Return the errors' autocovariances, from lag 0."""
-        return self.sigma2 * self._autocovariance(n_lags)
 
     def with_angles(self, angles: Floats) -> Self:
         """Return the process of the same order with other parameters."""
@@ -128,7 +124,7 @@ class ArmaProcess:
             return values
         from .kalman import add_past
 
-        autocovariance = self._autocovariance(max(self.order) + 1)
+        autocovariance = self.autocovariance(max(self.order) + 1)
         values, steps = for_compiled(values, np.float64), np.diff(periods)
         product = autocovariance[0] * values
         for backwards in (False, True):
@@ -150,7 +146,7 @@ class ArmaProcess:
         )
         return out.reshape(values.shape), scales
 
-    def _autocovariance(self, n_lags: int) -> Floats:
+    def autocovariance(self, n_lags: int) -> Floats:
         """Return autocovariances for unit innovations."""
         if self.is_white:
             return np.eye(1, n_lags).ravel()

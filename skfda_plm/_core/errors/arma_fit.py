@@ -11,7 +11,7 @@ from scipy.special import softmax
 from ..sampling import BREAK
 from ..typing import Floats, Ints
 from .arma import ArmaProcess, has_gaps
-from .effects import indicators
+from .effects import RandomEffect, indicators
 
 MAX_ANGLE = float(np.arcsin(0.9999))
 # Largest variance of the autoregression, in innovation variances.
@@ -78,9 +78,8 @@ class _Likelihood:
         errors themselves, given the data: the E step of the EM algorithm.
         """
         if self.has_levels:
-            levels, sizes = self._levels(
-                process, process.whiten(self.table, self.periods)
-            )
+            white = process.whiten(self.table, self.periods)
+            levels, sizes = self._levels(process, white)
             unknown = np.sqrt(process.sigma2 / sizes)[self.series]
             return np.column_stack([self.table - levels[self.series], unknown])
         root = np.linalg.inv(np.linalg.cholesky(self.whitened_gram(process)[0])).T
@@ -236,17 +235,16 @@ def _is_exact(basis: Floats, residuals: Floats) -> bool:
 def _design_effect(residuals: Floats, periods: Ints) -> float:
     """Return the factor by which series that share shocks overstate their evidence.
 
-    The likelihood takes them for independent, and would choose too high an order.
+    The likelihood takes them for independent, and would choose too high an order. This
+    is Kish's design effect for products of errors.
     """
     if periods[-1] - periods[0] < BREAK:
         return 1.0
     first = _autoregression(partial_autocorrelations(residuals, periods, 1))
     shocks = first.whiten(residuals, periods)
-    dates = np.unique(periods % (2 * BREAK), return_inverse=True)[1]
-    partners = np.sum(np.bincount(dates) ** 2) / len(dates) - 1
-    excess = np.sum(np.bincount(dates, shocks) ** 2) / (shocks @ shocks) - 1
-    # The shocks' correlation is excess / partners, and their products' its square.
-    return float(1 + excess**2 / partners) if partners else 1.0
+    dates = RandomEffect.of(np.unique(periods % (2 * BREAK), return_inverse=True)[1])
+    ratio = (dates.fitted(shocks[:, None][:, :0], shocks) or dates).ratio
+    return 1 + (len(shocks) / len(dates.sizes) - 1) * (ratio / (1 + ratio)) ** 2
 
 
 def _autoregression(partials: Floats) -> ArmaProcess:
@@ -263,9 +261,7 @@ def _burg(values: Floats, periods: Ints, max_order: int, penalty: float) -> Arma
     """
     partials = partial_autocorrelations(values, periods, max_order)
     lags = np.arange(1, max_order + 1)
-    n_pairs = len(periods) - lags
-    if has_gaps(periods):
-        n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
+    n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
     # An estimate from a handful of pairs can be near 1 by chance.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
     criterion = np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty))
@@ -274,28 +270,16 @@ def _burg(values: Floats, periods: Ints, max_order: int, penalty: float) -> Arma
     return _autoregression((partials * shares)[beyond > 0.5])
 
 
-def _steps(periods: Ints) -> Ints:
-    """Return the periods between consecutive rows of the same series."""
-    steps = np.diff(periods)
-    return steps[steps < BREAK]
-
-
-def _is_sparse(periods: Ints) -> bool:
-    """Return whether so few periods are adjacent that Burg's method sees little."""
-    steps = _steps(periods)
-    return bool(2 * np.count_nonzero(steps == 1) <= len(steps) > 0)
-
-
 def _start(residuals: Floats, periods: Ints, order: tuple[int, int]) -> ArmaProcess:
     """Return a first guess, from which to maximise the likelihood."""
     p, q = order
     partials = partial_autocorrelations(residuals, periods, p)
-    if p and _is_sparse(periods):
-        closed = np.cumsum(1 + (np.diff(periods, prepend=periods[0]) >= BREAK))
+    within = (steps := np.diff(periods)) < BREAK
+    # Where few periods are adjacent, Burg's method sees little.
+    if p and within.any() and (step := np.median(steps[within])) > 1:
+        closed = np.append(0, np.cumsum(2 - within))
         neighbours = partial_autocorrelations(residuals, closed, 1)[0]
-        partials[:] = 0
-        step = np.median(_steps(periods))
-        partials[0] = np.sign(neighbours) * abs(neighbours) ** (1 / step)
+        partials = np.eye(p)[0] * np.sign(neighbours) * abs(neighbours) ** (1 / step)
     return ArmaProcess(order, 1.0, np.r_[_autoregression(partials).angles, [0.0] * q])
 
 

@@ -4,7 +4,6 @@ It need not be right. It tells signal from dependent noise when smoothness is ch
 steadies covariances that stay valid without it, and predicts the errors of new rows.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,12 +73,11 @@ class WorkingModel:
         A long autoregression is taken in independent stretches, which spares a copy of
         the table.
         """
+        parts = map(self.loadings, [table])
         if self.serial and len(self.parts) == 1:
             count = -(-len(table) // STRETCH_ROWS)
             pairs = (np.array_split(a, count) for a in (table, self.serial.positions))
-            parts: Iterable[Floats] = map(self.process.loadings, *pairs)
-        else:
-            parts = [self.loadings(table)]
+            parts = map(self.process.loadings, *pairs)
         return np.asarray(self.sigma2 * sum(part.T @ part for part in parts))
 
     @property
@@ -93,8 +91,7 @@ class WorkingModel:
     @property
     def shares(self) -> Floats:
         """The same as shares of their sum."""
-        variances = self.variances if self.sigma2 else np.eye(3)[0]
-        return np.asarray(variances / variances.sum())
+        return np.asarray(self.variances / (self.variances.sum() or 1))
 
     def effective_sizes(self, sampling: Sampling) -> tuple[float, float]:
         """Return how many independent rows estimate a mean, and a variance, as well."""
@@ -108,7 +105,7 @@ class WorkingModel:
             if effect and effect.serial:
                 count /= effect.serial.process.persistence(len(effect.sizes))
         counts[2] = np.maximum(counts[2] / persistence, 1)
-        shares = self.shares
+        shares = self.shares if self.sigma2 else np.eye(3)[0]
         noise = shares**2 @ (1 / counts[:, 1]) + (1 - shares @ shares) / counts[0, 1]
         return float(1 / np.sum(shares / counts[:, 0])), float(1 / noise)
 

@@ -9,7 +9,7 @@ from ..errors.effects import indicators
 from ..errors.working import WorkingModel
 from ..linalg import quadratic_forms, ratio, sums_of_squares
 from ..typing import Floats, Ints
-from .covariance import Covariance, unit_contrasts
+from .covariance import Covariance
 
 # Past this leverage, the residuals show nothing of a direction.
 FULL_LEVERAGE = 1 - 1e-7
@@ -73,7 +73,9 @@ def cluster_covariance(scores: Scores, labels: Ints) -> Covariance:
         sums -= np.outer(np.bincount(labels) / n, drift)
     matrix = of_contrasts(sums)
     loadings, by_cluster = model.loadings(seen), indicators(labels, np.ones(n))
-    units = unit_contrasts(loadings.T @ loadings, contrasts)
+    working = of_contrasts(loadings)
+    # The square of a row's loadings times these is its share of each variance.
+    units = contrasts.T * np.sqrt(ratio(np.ones(len(working)), working.diagonal()))
     some_units = np.array_split(units, len(contrasts) // CONTRASTS_AT_ONCE + 1, axis=1)
     concentration = np.concatenate(
         [sums_of_squares(by_cluster @ (loadings @ u) ** 2) for u in some_units]
@@ -82,7 +84,7 @@ def cluster_covariance(scores: Scores, labels: Ints) -> Covariance:
     hidden = ratio(quadratic_forms(contrasts, lost), total)
     # Satterthwaite's: the effective number of clusters, less what the fit has used.
     df = ratio(1 - hidden, concentration).clip(1)
-    sandwich = Covariance(matrix, model.sigma2 * of_contrasts(loadings), df)
+    sandwich = Covariance(matrix, model.sigma2 * working, df)
     if seen is influence:
         return sandwich
     rest = model.sigma2 * contrasts @ unseen @ contrasts.T

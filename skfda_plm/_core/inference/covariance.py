@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..linalg import quadratic_forms, ratio
+from ..linalg import ratio
 from ..typing import Floats, Ints
 
 
@@ -46,12 +46,3 @@ class Covariance:
         share = ratio(other.matrix.diagonal(), matrix.diagonal())
         df = 1 / ((1 - share) ** 2 / self.df + share**2 / other.df)
         return Covariance(matrix, self.working + other.working, df, self.stretch)
-
-
-def unit_contrasts(loadings_gram: Floats, contrasts: Floats) -> Floats:
-    """Return (k, m) the contrasts, scaled to a variance of 1.
-
-    The square of a row's loadings times these is its share of each variance.
-    """
-    variances = quadratic_forms(contrasts, loadings_gram)
-    return contrasts.T * np.sqrt(ratio(np.ones(len(contrasts)), variances))

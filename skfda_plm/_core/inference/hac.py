@@ -11,11 +11,6 @@ from ..typing import Floats, Ints
 from .covariance import Covariance
 
 
-def newey_west_lags(n: int) -> int:
-    """Return the customary lag of Newey and West (1994), for n periods."""
-    return int(4 * (n / 100) ** (2 / 9))
-
-
 def hac_covariance(
     influence: Floats,
     residuals: Floats,
@@ -38,7 +33,8 @@ def hac_covariance(
         count = min(labels.max() + 1 for labels in sampling.crossed)
     elif periods is not None and (sampling.shared_time or groups is None):
         count = len(np.unique(periods))
-        matrix = newey_west(scores, periods, newey_west_lags(count))
+        lags = int(4 * (count / 100) ** (2 / 9))  # Newey and West's (1994) custom.
+        matrix = newey_west(scores, periods, lags)
     else:
         sums = scores if groups is None else _sums(scores, groups)
         matrix, count = sums.T @ sums, len(sums)

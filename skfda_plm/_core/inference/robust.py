@@ -42,8 +42,7 @@ def robust_covariance(
     influence : (n, k) A, in coordinates that are not badly collinear.
     residuals : (n,) of the sorted rows.
     sampling : their groups and periods.
-    hat : the fit that left the residuals. If its basis has no columns, what the fit has
-        taken out of them is ignored.
+    hat : the fit that left the residuals.
     contrasts : (m, k) the combinations to report on.
     model : of the errors; by default it is estimated from the residuals.
     """
@@ -51,7 +50,7 @@ def robust_covariance(
     if groups is not None and not groups.any():
         groups, sampling = None, replace(sampling, groups=None)
     model = model or fit_working_model(hat.leading(), residuals, sampling)
-    drift = residuals @ influence * (not len(hat.shares) or hat.shares.max() > 1)
+    drift = residuals @ influence * (hat.shares > 1).any()
     scores = Scores(influence, residuals, hat.root(), contrasts, model, drift)
 
     if periods is None or not sampling.shared_time:

@@ -7,7 +7,6 @@ import numpy as np
 from ..errors.arma import NUDGE
 from ..errors.working import WorkingModel, fit_within, fit_working_model, rescaled
 from ..linalg import quadratic_forms
-from ..sampling import Sampling
 from ..solvers.least_squares import LeastSquares, least_squares
 from ..typing import Floats
 from .covariance import Covariance
@@ -16,32 +15,6 @@ from .hat import Hat
 from .robust import robust_covariance
 
 CovarianceType: TypeAlias = Literal["auto", "classical", "hac"]
-
-
-def linear_covariance(
-    cov_type: CovarianceType,
-    influence: Floats,
-    residuals: Floats,
-    sampling: Sampling,
-    contrasts: Floats,
-    hat: Hat,
-    dispersion: float | None = None,
-    errors: WorkingModel | None = None,
-) -> Covariance:
-    """Return the covariance of ``contrasts @ influence.T @ errors``.
-
-    ``hat`` is the fit that left the residuals; its basis may have no columns.
-    ``dispersion`` is the errors' variance, where the classical formula knows it.
-    """
-    if cov_type == "auto":
-        return robust_covariance(influence, residuals, sampling, hat, contrasts, errors)
-    if cov_type == "hac":
-        return hac_covariance(influence, residuals, sampling, contrasts, hat.df)
-    matrix = (dispersion or residuals @ residuals / hat.df) * (influence.T @ influence)
-    # Measurement errors are in the residuals too (Fuller, 1987).
-    drift = residuals @ influence
-    matrix += np.outer(drift, drift) / len(influence)
-    return Covariance.plain(contrasts @ matrix @ contrasts.T, hat.df)
 
 
 def errors_of(
@@ -86,33 +59,30 @@ def coefficient_covariance(
     """Return the mean squared error of ``contrasts @ solution.coef``.
 
     That is the sampling covariance, on the whitened rows, plus the squared bias that
-    shrinkage has on average under the prior (Wahba, 1983; Nychka, 1988). For
-    ``calibration_errors`` and ``errors``, see `Fit`. The latter are estimated
-    unless they are given.
+    shrinkage has on average under the prior (Wahba, 1983; Nychka, 1988). For the last
+    three arguments, see `Family` and `Fit`; ``errors`` are estimated unless given.
     """
     design, process = solution.design, solution.process
-    positions = design.sampling.positions
-    hat, residuals = _whitened_fit(solution)
-    basis = hat.basis
-    covariance = linear_covariance(
-        cov_type,
-        basis,
-        residuals,
-        design.sampling,
-        contrasts @ solution.influence,
-        hat,
-        dispersion,
-        errors,
-    )
-    if cov_type == "auto" and not process.is_white:
-        covariance = _kenward_roger_adjustment(covariance, solution, contrasts)
+    (hat, residuals), sampling = _whitened_fit(solution), design.sampling
+    basis, folded = hat.basis, contrasts @ solution.influence
+    if cov_type == "auto":
+        covariance = robust_covariance(basis, residuals, sampling, hat, folded, errors)
+        if not process.is_white:
+            covariance = _kenward_roger_adjustment(covariance, solution, contrasts)
+    elif cov_type == "hac":
+        covariance = hac_covariance(basis, residuals, sampling, folded, hat.df)
+    else:
+        matrix = (dispersion or residuals @ residuals / hat.df) * folded @ folded.T
+        # Measurement errors are in the residuals too (Fuller, 1987).
+        drift = folded @ (residuals @ basis) / np.sqrt(len(basis))
+        covariance = Covariance.plain(matrix + np.outer(drift, drift), hat.df)
     if design.penalty.any():
         pull = design.penalty_root.T * np.sqrt(design.penalty * design.prior_variance)
         bias = contrasts @ solution.inverse @ pull
         covariance += Covariance.plain(bias @ bias.T, solution.residual_df)
     if calibration_errors is not None:
-        moved = basis.T @ process.whiten(calibration_errors, positions)
-        moved = contrasts @ solution.influence @ moved
+        white = process.whiten(calibration_errors, sampling.positions)
+        moved = folded @ (basis.T @ white)
         covariance += Covariance.plain(moved @ moved.T, solution.residual_df)
     return covariance
 

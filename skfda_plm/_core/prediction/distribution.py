@@ -1,6 +1,7 @@
 """The distribution of a response about its predicted mean."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -23,21 +24,17 @@ class Distribution:
     latent: float = 0.0
 
     @classmethod
-    def fit(
-        cls, family: Family, target: Floats, mean: Floats, weights: Floats | None
-    ) -> "Distribution":
+    def fit(cls, family: Family, target: Floats, mean: Floats, weights: Floats) -> Self:
         """Estimate the parts' ratio by pseudo-likelihood, at a mean variance of 1."""
-        is_weighted = weights is not None
-        weights = np.ones(len(mean)) if weights is None else weights
         plain, squares = cls(family.for_outcomes(target, weights)), (target - mean) ** 2
         if family.is_class or not squares.any():
             return plain
         # The parts differ only by the weights, or where V(μ) is not μ'².
-        if not is_weighted and (family.variance(mean) == family.slope(mean) ** 2).all():
+        if (family.variance(mean) == weights * family.slope(mean) ** 2).all():
             return plain
-        own, latent = plain.variance(mean, weights), plain.slope(mean) ** 2
+        own, latent = plain.variance(mean, weights), family.slope(mean) ** 2
 
-        def mixture(logit: float) -> "Distribution":
+        def mixture(logit: float) -> Self:
             share = special.expit(logit)
             return replace(
                 plain, own=(1 - share) / own.mean(), latent=share / latent.mean()
@@ -49,30 +46,14 @@ class Distribution:
 
         return mixture(minimize_scalar(deviance, bounds=(-14, 14)).x)
 
-    def slope(self, mean: Floats) -> Floats:
-        """Return how fast the mean moves with the linear predictor."""
-        return self.family.slope(mean)
-
     def variance(self, mean: Floats, weights: Floats) -> Floats:
         """Return the response's variance, up to a factor."""
         own = self.own * self.family.variance(mean)
         if self.family.is_class:
             return own
-        return own / weights + self.latent * self.slope(mean) ** 2
+        return own / weights + self.latent * self.family.slope(mean) ** 2
 
     def moved(self, mean: Floats, change: Floats) -> Floats:
         """Add a linear prediction of the error, short of leaving the family's range."""
         least, most = (0.95 * bound + 0.05 * mean for bound in self.family.bounds)
         return np.asarray((mean + change).clip(least, most))
-
-    def scores(
-        self, target: Floats, mean: Floats, variance: Floats, weights: Floats
-    ) -> Floats:
-        """Return the quantile residuals of Dunn and Smyth (1996)."""
-        return self.family.scores(target, mean, variance, weights)
-
-    def limits(
-        self, scores: Floats, mean: Floats, variance: Floats, weights: Floats
-    ) -> Floats:
-        """Return the responses (2, h) that have these lower and upper scores."""
-        return self.family.limits(scores, mean, variance, weights)

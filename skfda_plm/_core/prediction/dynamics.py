@@ -1,7 +1,6 @@
 """What earlier errors say about later ones, in one series or in a panel."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,18 +64,13 @@ class Dynamics:
     process: ArmaProcess
     level: float = 0.0
 
-    @cached_property
-    def variance(self) -> float:
-        """The variance of an error of whose past nothing is known."""
-        return self.process.variance + self.level
-
     def known_share(self, prediction: Prediction) -> Floats:
         """Return 1 where the past tells all that it can, down to 0 where nothing."""
-        left = prediction.process_variance + prediction.level_variance * (
-            self.level > 0
-        )
-        span = max(self.variance - self.process.sigma2, 1e-12 * self.variance, 1e-300)
-        return np.asarray(((self.variance - left) / span).clip(0, 1))
+        _, of_process, of_level = prediction
+        total = self.process.variance + self.level
+        left = of_process + of_level * (self.level > 0)
+        span = max(total - self.process.sigma2, 1e-12 * total, 1e-300)
+        return np.asarray(((total - left) / span).clip(0, 1))
 
     def recent(self, positions: Ints, new: Ints) -> Ints:
         """Return the rows at ``positions`` that matter to those at ``new``."""

@@ -68,16 +68,18 @@ class _Model:
 
     def forecast(self, rows: NewRows, positions: Ints, target: Floats) -> _Moments:
         residuals, law = self.residuals, self.residuals.distribution
-        mean = residuals.mean_at(rows, self.coef)
+        mean = law.family.mean(
+            residuals.design.centres[-1] + rows.regressors @ self.coef
+        )
         scales = np.sqrt(law.variance(mean, residuals.weights_of(rows)))
-        slopes, seen = law.slope(mean) / scales, ~np.isnan(target)
+        slopes, seen = law.family.slope(mean) / scales, ~np.isnan(target)
         errors = np.where(seen, target - mean, 0) / scales
         values = np.column_stack([errors, rows.regressors * slopes[:, None]])
         recent = self.dynamics.recent(residuals.design.sampling.positions, positions)
         track, new = residuals.track(recent, self.errors).merged(
             Track(values, slopes, positions, seen, rows.drift)
         )
-        prediction = Prediction(*(part[new] for part in self.dynamics.predict(track)))
+        prediction = Prediction._make(x[new] for x in self.dynamics.predict(track))
         predicted, error_variance, level_variance = prediction
         estimation = np.zeros(len(mean))
         if self.shared:  # The degrees of freedom allow for its parameters.

@@ -100,7 +100,9 @@ class Predictor(Cached):
             error_variance[~is_known], covariance = self._for_new_groups
             others = columns[~is_known]
             estimation[~is_known] = quadratic_forms(others, covariance)
-        estimation = (estimation + rows.drift) * residuals.distribution.slope(mean) ** 2
+        estimation = (estimation + rows.drift) * residuals.distribution.family.slope(
+            mean
+        ) ** 2
         total, share = residuals.total_variance(
             rows,
             mean,

@@ -120,12 +120,9 @@ class Residuals:
         mean, relative = fit.family.mean(fit.predictor), design.sample_weight
         weights = mean_weight * (np.ones(len(mean)) if relative is None else relative)
         target = design.target + design.centres[-1] + fit.trimmed
-        is_even = not np.ptp(weights) and mean_weight == 1
-        distribution = Distribution.fit(
-            fit.family, target, mean, None if is_even else weights
-        )
+        distribution = Distribution.fit(fit.family, target, mean, weights)
         scales = np.sqrt(distribution.variance(mean, weights))
-        slopes = distribution.slope(mean) / scales
+        slopes = distribution.family.slope(mean) / scales
         return cls(
             fit,
             dependence,
@@ -147,29 +144,6 @@ class Residuals:
         return float(self.errors @ self.errors / self.fit.solution.residual_df)
 
     @cached_property
-    def mean_unknown(self) -> float:
-        """What incomplete curves have added to that."""
-        return float(self.unknown.mean())
-
-    @cached_property
-    def unknown_share(self) -> float:
-        """How much of what the curves' model leaves unknown the residuals bear out."""
-        if not self.mean_unknown or not self.variance:
-            return 1.0
-        most = min(MOST_UNKNOWN * self.variance / self.mean_unknown, 1.0)
-        shares, deviances = most * np.linspace(1, 0.2, 9), []
-        for share in shares:
-            own = self.variance + share * (self.unknown - self.mean_unknown)
-            deviances.append(np.sum(np.log(own) + self.errors**2 / own))
-        # The largest that is within a standard error of the likeliest.
-        return float(shares[np.argmax(deviances <= np.min(deviances) + 1)])
-
-    @cached_property
-    def usual_weight(self) -> float:
-        """The weight of a row of average variance."""
-        return float(1 / np.mean(1 / self.weights))
-
-    @cached_property
     def model(self) -> WorkingModel:
         """The errors' model, on their scale."""
         solution, model = self.fit.solution, self.dependence
@@ -178,14 +152,10 @@ class Residuals:
         return replace(model, sigma2=model.sigma2 * factor)
 
     @cached_property
-    def df(self) -> float:
-        """The degrees of freedom of `variance`, for a row of a new group."""
-        return self.df_under(self.dependence)
-
-    @cached_property
-    def df_within(self) -> float:
-        """The same for a known group, whose offset is no longer random."""
-        return self.df_under(replace(self.dependence, offsets=None))
+    def df(self) -> list[float]:
+        """The degrees of freedom of `variance`, for a known group and for a new one."""
+        known = replace(self.dependence, offsets=None)
+        return [self.df_under(model) for model in (known, self.dependence)]
 
     def df_under(self, model: WorkingModel) -> float:
         """Return the degrees of freedom of the mean square of such errors."""
@@ -204,7 +174,7 @@ class Residuals:
     @cached_property
     def scatter(self) -> Scatter:
         """The errors' spread and shape."""
-        return self.scatter_of(np.zeros(len(self.mean)), self.variance, self.df)
+        return self.scatter_of(np.zeros(len(self.mean)), self.variance, self.df[1])
 
     def scatter_of(
         self, predicted: Floats, variance: Floats | float, df: float
@@ -227,7 +197,7 @@ class Residuals:
         spread = Spread.fit((target - mean) / np.sqrt(variance), drivers, df, power)
         variance *= spread.factors(drivers)
         standardised[rows] = (target - mean) / np.sqrt(variance)
-        scores = law.scores(target, mean, variance, self.weights[rows])
+        scores = law.family.scores(target, mean, variance, self.weights[rows])
         if isinstance(law.family, Student):  # Its two tails are alike.
             scores = np.append(scores, -scores)
         shape = Shape.of(scores, df, standardise=law.family.is_linear)
@@ -254,7 +224,7 @@ class Residuals:
 
     def scores(self, tail: float, share: Floats, is_known: Bools) -> Floats:
         """Return `Shape.quantiles` for rows of whose own past nothing is used."""
-        df = np.where(is_known, self.df_within, self.df)
+        df = np.where(is_known, *self.df)
         return self.scatter.quantiles(tail, df, share)
 
     def track(self, rows: Ints | slice, errors: Floats | None = None) -> Track:
@@ -265,14 +235,13 @@ class Residuals:
         values = np.column_stack([errors[rows], columns])
         return Track.observed(values, slopes, positions)
 
-    def mean_at(self, rows: NewRows, coef: Floats) -> Floats:
-        """Return the regression mean of new rows."""
-        predictor = self.design.centres[-1] + rows.regressors @ coef
-        return self.distribution.family.mean(predictor)
-
     def weights_of(self, rows: NewRows) -> Floats:
-        """Return the weights of new rows."""
-        return np.where(rows.weights > 0, rows.weights, self.usual_weight)
+        """Return new rows' weights; by default, that of a row of average variance."""
+        return np.where(rows.weights > 0, rows.weights, self._usual[0])
+
+    @cached_property
+    def _usual(self) -> tuple[float, float]:
+        return 1 / np.mean(1 / self.weights), self.unknown.mean()
 
     def total_variance(
         self,
@@ -288,7 +257,7 @@ class Residuals:
         ``factors`` are the spread's.
         """
         law = self.distribution
-        unknown = rows.unknown * law.slope(mean) ** 2
+        unknown = rows.unknown * law.family.slope(mean) ** 2
         if law.family.is_class:  # What is predicted is the probability.
             return (estimation + unknown).clip(0), np.zeros(len(mean))
         unit = law.variance(mean, self.weights_of(rows))
@@ -305,11 +274,13 @@ class Residuals:
         self, rows: NewRows, mean: Floats, variance: Floats, scores: Floats
     ) -> Interval:
         """Return the interval between two scores (2, h)."""
-        limits = self.distribution.limits(scores, mean, variance, self.weights_of(rows))
+        limits = self.distribution.family.limits(
+            scores, mean, variance, self.weights_of(rows)
+        )
         return Interval(mean, np.sqrt(variance), *limits)
 
     def _with_unknown(self, variance: Floats | float, unknown: Floats) -> Floats:
         """Put a row's own unknown variance in the place of the training rows' mean."""
-        most = MOST_UNKNOWN * variance / (self.mean_unknown or 1)
-        scale = np.minimum(most, self.unknown_share) if self.mean_unknown else 1.0
-        return np.asarray(variance + scale * (unknown - self.mean_unknown))
+        mean = self._usual[1]
+        scale = np.minimum(MOST_UNKNOWN * variance / mean, 1) if mean else 1.0
+        return np.asarray(variance + scale * (unknown - mean))

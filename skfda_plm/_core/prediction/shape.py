@@ -38,9 +38,8 @@ class Shape:
         scale = float(np.sqrt(np.mean(scores**2)))
         statistic = stats.normaltest(scores).statistic * np.sqrt(min(df / n, 1))
         is_normal = not statistic > NOT_NORMAL
-        if standardise:
-            return cls(np.sort(scores) / scale, 1.0, is_normal)
-        return cls(np.sort(scores), scale, is_normal)
+        unit = scale if standardise else 1.0
+        return cls(np.sort(scores) / unit, scale / unit, is_normal)
 
     def quantiles(self, tail: float, df: Floats | float, share: Floats) -> Floats:
         """Return the scores (2, h) that leave ``tail`` below, and as much above.

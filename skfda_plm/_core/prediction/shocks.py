@@ -56,7 +56,7 @@ class SharedShocks:
         sigma2 = process.sigma2 * of_dates.sigma2 * np.mean(shocks.scales**2) / size
         common = arma_acovf(ar, np.append(1, process.ma), n_lags, sigma2)
         rest = replace(process, sigma2=process.sigma2 * (1 - 1 / size))
-        both = common + rest.autocovariance(n_lags)
+        both = common + rest.sigma2 * rest.autocovariance(n_lags)
         return cls(
             size,
             means.take(means.seen),
