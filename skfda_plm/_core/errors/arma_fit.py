@@ -158,7 +158,7 @@ def fit_sieve(
     *,
     has_levels: bool = False,
     penalty: float | None = None,
-    is_dependent: bool = False,
+    may_persist: bool = False,
 ) -> ArmaProcess:
     """Approximate any linear process by an autoregression.
 
@@ -171,7 +171,7 @@ def fit_sieve(
     basis : (n, k) orthonormal, what was fitted to get the residuals.
     has_levels : whether each series has a level of its own; the basis is then ignored.
     penalty : of each coefficient; by default that of Hannan and Quinn (1979).
-    is_dependent : whether to keep an AR(1) that does not pay that penalty.
+    may_persist : whether to keep a positive AR(1) that does not pay that penalty.
     """
     n, k = basis.shape
     if _is_exact(basis, residuals):
@@ -190,8 +190,8 @@ def fit_sieve(
     for _ in range(EM_STEPS if basis.size or has_levels else 1):
         process = _burg(likelihood.completed(process), periods, most, penalty)
         if process.order[0] <= 1:
-            is_dependent |= deviance + penalty < likelihood.deviance(white)[0]
-            return first if is_dependent else white
+            is_clear = deviance + penalty < likelihood.deviance(white)[0]
+            return first if is_clear or (may_persist and first.ar[0] > 0) else white
         process = replace(process, sigma2=float(likelihood.deviance(process)[1]))
     return process
 

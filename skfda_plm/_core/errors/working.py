@@ -189,7 +189,7 @@ def _fit_date_process(
     shared = orthonormal(fitted @ axes[:, overlaps > 0.5])
     # A few dates cannot show that shocks do not persist.
     left, has_shocks = orthogonal_part(sums, shared), bool(shocks.ratio)
-    process = fit_sieve(shared, left, dates, is_dependent=has_shocks)
+    process = fit_sieve(shared, left, dates, may_persist=has_shocks)
     if process.is_white:
         return None
     mean_square = sums @ sums / shocks.df(basis)
