@@ -33,7 +33,9 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     regression = _Partialled(columns, columns.gram, columns.given, columns.own[-1:] + 1)
     data = regression.deflated(prior)
     least, most = moments.least_dispersion, search.max_edf
-    spectrum = Spectrum(replace(data, least_dispersion=least, max_edf=most), prior)
+    data = replace(data, least_dispersion=least, max_edf=most)
+    # Over time the errors' model tells noise from signal, which may well be rough.
+    spectrum = Spectrum(replace(data, has_excess=not search.of_time), prior)
     if pilot:
         found = most_likely(spectrum)
     else:

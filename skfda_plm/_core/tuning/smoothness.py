@@ -76,10 +76,11 @@ class Spectrum:
         df, rank = max(data.df, 1), len(projections)
         outside = (squares - np.sum(projections**2, axis=0)).clip(0)
         inside = (self.left(projections, squares) - outside).clip(0)
-        left = inside / EXCESS[:, None, None] + outside + 1e-300
+        excess = EXCESS[: None if data.has_excess else 1, None, None]
+        left = inside / excess + outside + 1e-300
         likeliest = np.maximum(left / df, data.least_dispersion)
         misfit = df * (np.log(df * likeliest) - 1) + left / likeliest
-        logs = -((rank + 2) * np.log(EXCESS)[:, None, None] + misfit) / 2
+        logs = -((rank + 2) * np.log(excess) + misfit) / 2
         top = logs.max(axis=0)
         logs = top + np.log(np.exp(logs - top).sum(axis=0))
         # The likelihood levels off as the fit nears interpolation; this prior ends it.

@@ -39,6 +39,7 @@ class Sufficient:
     df : the number of rows, less the columns that were partialled out.
     least_dispersion : what the errors' variance is known to reach.
     max_edf : that of `Search`.
+    has_excess : whether the noise along the columns may exceed that beside them.
     """
 
     root: Floats
@@ -47,6 +48,7 @@ class Sufficient:
     df: int
     least_dispersion: float = 0.0
     max_edf: float = np.inf
+    has_excess: bool = True
 
     @classmethod
     def of(cls, gram: Floats, m: int, floor: float, df: int) -> Self:
