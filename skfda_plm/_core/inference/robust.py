@@ -50,6 +50,8 @@ def robust_covariance(
     if groups is not None and not groups.any():
         groups, sampling = None, replace(sampling, groups=None)
     model = model or fit_working_model(hat.leading(), residuals, sampling)
+    if len(contrasts) < influence.shape[1]:  # All that follows is linear in it.
+        influence, contrasts = influence @ contrasts.T, np.eye(len(contrasts))
     drift = residuals @ influence * (hat.shares > 1).any()
     scores = Scores(influence, residuals, hat.root(), contrasts, model, drift)
 
