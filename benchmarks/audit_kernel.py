@@ -42,7 +42,7 @@ def mixtures(rng, t, n):
         return log_uniform(rng, low, high) * rng.integers(2)
 
     k, heat = rng.integers(3, 12), rng.standard_normal((n, 1))
-    shares = rng.dirichlet(log_uniform(rng, 1, 10) * rng.uniform(0.4, 2, k), n)
+    shares = rng.dirichlet(log_uniform(rng, 0.2, 10) * rng.uniform(0.4, 2, k), n)
     at = t + fault(0.001, 0.01) * heat + fault(0.005, 0.05) * shares[:, 1:2]
     values = sum(
         share[:, None]
@@ -51,9 +51,13 @@ def mixtures(rng, t, n):
         for share in shares.T
         for _ in range(rng.integers(2, 6))
     )
-    values = values * np.exp(fault(0.03, 0.3) * rng.standard_normal((n, 1)))
+    tails = pick(rng, [4, 100])  # A few samples may be far from the rest.
+    values *= np.exp(fault(0.03, 0.3) * rng.standard_t(tails, (n, 1)).clip(-6, 6))
     baselines = np.vander(t - 0.5, 3, increasing=True).T * [[1], [0.5], [0.3]]
-    values += fault(0.02, 0.5) * rng.standard_normal((n, 3)) @ baselines
+    values += fault(0.02, 0.5) * rng.standard_t(tails, (n, 3)) @ baselines
+    is_odd = rng.uniform(size=(n, 1)) < fault(0.002, 0.02)  # Each with a foreign band.
+    foreign = bump(t, rng.uniform(size=(n, 1)), rng.uniform(0.2, 0.6, (n, 1)))
+    values += is_odd * rng.uniform(1, 4) * values.std(axis=0).mean() * foreign
     values = -np.log10(10**-values + fault(0.01, 0.2))  # Stray light.
     values += log_uniform(rng, 3e-5, 1e-2) * rng.standard_normal(values.shape)
     return values, shares[:, 0]

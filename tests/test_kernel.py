@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from skfda import FDataGrid
-from sklearn.gaussian_process.kernels import RBF, Matern
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import Ridge
 
 from skfda_plm import (
@@ -47,11 +47,9 @@ def fitted():
     return model.fit(X[:120], y[:120]), X, y
 
 
-@pytest.mark.parametrize(
-    ("shape", "reference"),
-    [(Shape("Gaussian", 0.7), RBF(0.7)), (Shape("Matérn", 2.0), Matern(2.0, nu=1.5))],
-)
-def test_features_give_the_kernel_at_the_landmarks(shape, reference):
+@pytest.mark.parametrize("smoothness", [1.5, 2.5])
+def test_features_give_the_kernel_at_the_landmarks(smoothness):
+    shape, reference = Shape(smoothness, 2), Matern(2, nu=smoothness)
     values = np.random.default_rng(0).standard_normal((30, 12))
     metric = metrics(values[:20])[0]
     kernel = Kernel(metric, shape, metric.pairs(metric.landmarks))

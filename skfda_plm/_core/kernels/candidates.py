@@ -50,28 +50,26 @@ VIEWS = [View(*view) for view in product((False, True), range(3))]
 
 
 class Shape(NamedTuple):
-    """A kernel, and its length scale over the root mean square distance of curves."""
+    """A Matérn kernel, or with a ``smoothness`` of 0 the linear one.
 
-    name: str
+    The ``length`` scale is in root mean square distances between curves. A Gaussian
+    kernel fits no better, and its predictions for an outlying curve can be wild.
+    """
+
+    smoothness: float = 0.0
     length: float = 1.0
 
     def __call__(self, inner: Floats, distances: Floats) -> Floats:
         """Return the kernel, given inner products and squared distances."""
-        if self.name == "linear":
+        if not self.smoothness:
             return inner
-        if self.name == "Gaussian":
-            return np.asarray(np.exp(distances * (-0.5 / self.length**2)))
-        scaled = np.sqrt(distances * (3 / self.length**2))
-        return np.asarray((1 + scaled) * np.exp(-scaled))
+        squares = distances * (2 * self.smoothness / self.length**2)
+        scaled = np.sqrt(squares)
+        factor = 1 + scaled if self.smoothness == 1.5 else 1 + scaled + squares / 3
+        return np.asarray(factor * np.exp(-scaled))
 
 
-SHAPES = [
-    Shape("linear"),
-    Shape("Matérn", 2.0),
-    Shape("Gaussian", 8.0),
-    Shape("Gaussian", 2.0),
-    Shape("Gaussian", 0.7),
-]
+SHAPES = [Shape(), Shape(1.5, 2), Shape(2.5, 16), Shape(2.5, 4), Shape(2.5, 1)]
 CANDIDATES = list(product(VIEWS, SHAPES))
 
 

@@ -48,6 +48,8 @@ class LinearityTest:
 
     def _test(self, function: int, probes: Floats, cov_type: CovarianceType) -> FTest:
         fit, solution = self.fit, self.fit.solution
+        if not fit.residuals.any():
+            return FTest(0.0, 1.0, solution.residual_df)
         design, kept = (
             replace(each, sizes=[*each.sizes, 0])
             for each in (fit.design, solution.design)

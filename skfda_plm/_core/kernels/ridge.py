@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..typing import Floats, Ints
+from .candidates import squared_norms
 
 # Penalties, over the sum of the kernel's eigenvalues.
 PENALTIES = np.logspace(-10, 1, 34)
@@ -30,17 +31,24 @@ class Rows:
         """Return the columns less their means, and weighted."""
         return np.asarray((columns - self.scales.T**2 @ columns) * self.scales)
 
-    def held_out_errors(self, residuals: Floats, root: Floats) -> Floats:
-        """Return (I - H_gg)⁻¹ e_g for each group g; H is root root' and the mean."""
-        root = np.hstack([self.scales, root])
+    def held_out_errors(
+        self, residuals: Floats, basis: Floats, shares: Floats
+    ) -> Floats:
+        """Return (I - H_gg)⁻¹ e_g for each group g, and each row (f, n) of residuals.
+
+        Beside the mean, H passes that row's ``shares`` (f, k) of the ``basis``.
+        """
+        basis = np.hstack([self.scales, basis])
+        shares = np.column_stack([np.ones(len(shares)), shares])
         if self.labels is None:
-            freedom = 1 - np.einsum("ij,ij->i", root, root)
+            freedom = 1 - shares @ basis.T**2
             return np.asarray(residuals / freedom.clip(LEAST_FREEDOM))
         errors = np.empty_like(residuals)
         for rows in self._groups_by_size:
-            part, identity = root[rows], np.eye(rows.shape[1]) * (1 + LEAST_FREEDOM)
-            freedom = identity - part @ part.transpose(0, 2, 1)
-            errors[rows] = np.linalg.solve(freedom, residuals[rows, None])[..., 0]
+            part, identity = basis[rows], np.eye(rows.shape[1]) * (1 + LEAST_FREEDOM)
+            for own, left, out in zip(shares, residuals, errors, strict=True):
+                freedom = identity - part * own @ part.transpose(0, 2, 1)
+                out[rows] = np.linalg.solve(freedom, left[rows, None])[..., 0]
         return errors
 
     @cached_property
@@ -86,8 +94,8 @@ class Smoother:
     def fit(self, response: Floats) -> Ridge:
         """Choose the penalty by restricted likelihood, and validate it.
 
-        The likelihood takes replicates for independent evidence, and would interpolate
-        them. So where rows are held out together, their errors may raise the penalty.
+        The likelihood would interpolate replicates, and a few extreme responses. So
+        the held-out errors may raise the penalty.
         """
         basis, shares, df = self.basis, self.shares, len(response) - 1
         projections, total = response @ basis, response @ response
@@ -95,15 +103,12 @@ class Smoother:
         # The likelihood levels off near interpolation; a prior on spare rows ends it.
         spare = np.maximum(df - shares.sum(axis=1), 1e-300)
         deviance = df * np.log(left) - np.log1p(-shares).sum(axis=1) - 2 * np.log(spare)
-        first = int(deviance.argmin())
-
-        def validated(at: int) -> Ridge:
-            residuals = response - basis @ (shares[at] * projections)
-            errors = self.rows.held_out_errors(residuals, basis * np.sqrt(shares[at]))
-            return Ridge(shares[at], left[at] / df / self.penalties[at], errors)
-
-        last = first + 1 if self.rows.labels is None else len(shares)
-        return min(map(validated, range(first, last, 2)), key=lambda fit: fit.loss)
+        tried = np.arange(deviance.argmin(), len(shares), 2)
+        residuals = response - shares[tried] * projections @ basis.T
+        errors = self.rows.held_out_errors(residuals, basis, shares[tried])
+        best = squared_norms(errors).argmin()
+        at = tried[best]
+        return Ridge(shares[at], left[at] / df / self.penalties[at], errors[best])
 
 
 def eigenvectors(columns: Floats) -> tuple[Floats, Floats]:

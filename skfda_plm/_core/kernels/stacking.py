@@ -106,7 +106,7 @@ def blocks(n: int) -> Iterator[slice]:
 
 
 def fit_stack(values: Floats, problem: Problem) -> Stack:
-    """Stack kernels on the curves' ``values``, whose order sets the landmarks."""
+    """Stack kernels on the curves' ``values``, which are in `outward_order`."""
     response, covariates = problem.response, problem.covariates
     smoothers = _smoothers(values, problem.rows, FEW_LANDMARKS, CANDIDATES)
     # The combinations that go most with the curves, however a category is coded.
@@ -127,7 +127,7 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
         response = response - variates @ slopes
     linear = Smoother(problem.linear, problem.rows).fit(response)
     effect = _Average(smoothers, response, linear)
-    bent = [kernel for kernel in smoothers if kernel.shape.name != "linear"]
+    bent = [kernel for kernel in smoothers if kernel.shape.smoothness]
     best = min(bent, key=lambda kernel: effect.fits[kernel].loss)
     effect.members = effect.members or {best: LEAST_SHARE}
 
@@ -161,8 +161,13 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
 def _smoothers(
     values: Floats, rows: Rows, size: int, candidates: Sequence[tuple[View, Shape]]
 ) -> dict[Kernel, Smoother]:
-    """Return the candidates, on ``size`` landmarks."""
-    landmarks, found = systematic_sample(len(values), size), {}
+    """Return the candidates, on ``size`` landmarks.
+
+    A quarter of those are the outermost curves, which no others could stand in for.
+    """
+    inner, found = max(len(values) - size // 4, 0), {}
+    spread = systematic_sample(inner, size - size // 4)
+    landmarks = np.append(spread, np.arange(inner, len(values)))
     for metric in metrics(values[landmarks]):
         if shapes := [shape for view, shape in candidates if view == metric.view]:
             pairs = metric.pairs(metric.points(values))
