@@ -1,6 +1,7 @@
 """What estimating the errors' model costs, against dense formulas."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 from skfda import FDataGrid
