@@ -12,7 +12,7 @@ from ..design import Design
 from ..typing import Floats
 
 # The steep baselines of benchmarks/varying_coefficient.py need both.
-N_POINTS, MAX_SPLINES = 301, 80
+N_POINTS, MAX_SPLINES = 301, 100
 # An index with at most this many distinct values is its own grid.
 FEW_VALUES = 40
 

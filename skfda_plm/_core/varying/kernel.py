@@ -23,6 +23,8 @@ KERNELS: dict[str, Callable[[Floats], Floats]] = {
     "uniform": lambda t: np.where(np.abs(t) <= 1 + 1e-9, 1.0, 0.0),
 }
 BANDWIDTH_RATIO = 1.25
+# With less in a window, double SCAD misses more of the noisy benchmark's structures.
+MIN_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ class KernelSmoother:
         """Yield ever narrower fits, each with its score.
 
         A window keeps the last width at which it was sound: clear of the margin for
-        measurement error, by a typical row's information about every coefficient.
+        measurement error, by `MIN_ROWS` rows' information about every coefficient.
         """
         varying, points = np.flatnonzero(effects == VARYING), self.grid.points
         used = np.r_[varying, np.flatnonzero(effects == CONSTANT), len(effects)]
@@ -112,7 +114,7 @@ class KernelSmoother:
             distances /= min(bandwidth, np.ptp(points))
             powers = [weights * distances**r for r in range(2 * degree + 1)]
             spare = _local_gram(np.tensordot(powers, slack, 1), pooled[:v, :v])
-            spare[:, :v, :v] -= pooled[:v, :v] / n
+            spare[:, :v, :v] -= MIN_ROWS * pooled[:v, :v] / n
             sound = np.linalg.eigvalsh(spare).min(axis=1, initial=1) > 0
             sound &= narrowest <= bandwidth
             sums = np.tensordot(powers, moments[:, :v], 1)[:, sound]
