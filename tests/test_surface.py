@@ -241,6 +241,15 @@ def test_refused_questions(deaths, call, message):
         call(deaths[0].inference())
 
 
+def test_a_single_reading_with_a_straight_effect_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((150, 80))
+    model = Model(smooth="curve").fit(
+        FDataGrid(x), x[:, 30] + 0.1 * rng.normal(size=150)
+    )
+    assert np.std(model.predict(FDataGrid(x)) - x[:, 30]) < 0.03
+
+
 def test_a_constant_response_shows_no_bend():
     model = Model(smooth="temp").fit(weather(100)[0], np.ones(100))
     assert model.summary().tables[1].loc["temp", "p_linear"] == 1

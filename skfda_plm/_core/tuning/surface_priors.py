@@ -166,10 +166,14 @@ def surface_priors(
     # Here one length scale does as well as three.
     in_time = map(kernel_root, time_kernels(steps, SCALES[1:2]))
     roots += [surface(*pair) for pair in product(uneven, in_time)]
-    weights = [ODDS / len(roots)] * len(roots)
-    weights += (linear.probabilities / linear.probabilities.sum()).tolist()
-    roots += [np.vstack([r, np.zeros((size - m, r.shape[1]))]) for r in linear.roots]
-    return Priors(roots, weights, rough=roots[0])
+    share = ODDS * linear.probabilities.sum() / len(roots)
+    weights = [*[share] * len(roots), *linear.probabilities]
+
+    def straight(root: Floats) -> Floats:
+        return np.vstack([root, np.zeros((size - m, root.shape[1]))])
+
+    spikes = None if linear.spikes is None else straight(linear.spikes)
+    return Priors([*roots, *map(straight, linear.roots)], weights, roots[0], spikes)
 
 
 def bend_probes(
