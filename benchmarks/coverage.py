@@ -14,6 +14,7 @@ ERRORS = {
     "AR(0.5)": {"ar": 0.5},
     "AR(0.9)": {"ar": 0.9},
     "MA(3)": {"ma": (0.8, 0.6, 0.4)},
+    "AR under noise": {"ar": 0.9, "ma": -0.7},
     "weekly": {"ar": (0, 0, 0, 0, 0, 0, 0.6)},
     "heteroscedastic": {"ar": 0.7},
     "confounded": {"ar": 0.5},

@@ -12,6 +12,7 @@ from skfda_plm._core.errors.arma import ArmaProcess
 from skfda_plm._core.errors.arma_fit import (
     _Likelihood,
     fit_arma,
+    fit_sieve,
     partial_autocorrelations,
 )
 from skfda_plm._core.sampling import Sampling
@@ -203,3 +204,13 @@ def test_a_filter_that_overflows_counts_as_worse_than_independence(monkeypatch):
     independent = likelihood.deviance(ArmaProcess())[0]
     monkeypatch.setattr(ArmaProcess, "_filter", lambda *_: (1e200 * table, np.ones(50)))
     assert independent < likelihood.deviance(process)[0] < np.inf
+
+
+def test_a_slow_part_under_noise_is_found():
+    rng, basis, found = np.random.default_rng(0), np.full((500, 1), 500**-0.5), []
+    for seed in range(15):
+        errors = 0.3 * simulate(500, seed, n_points=2, ar=0.9).errors
+        errors += rng.normal(size=500)
+        found.append(fit_sieve(basis, errors - errors.mean(), np.arange(500)))
+    assert sum(process.order == (1, 1) for process in found) >= 10
+    assert_allclose(np.median([p.long_run_variance for p in found]), 10, rtol=0.3)

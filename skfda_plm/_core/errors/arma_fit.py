@@ -160,7 +160,7 @@ def fit_sieve(
     penalty: float | None = None,
     may_persist: bool = False,
 ) -> ArmaProcess:
-    """Approximate any linear process by an autoregression.
+    """Approximate any linear process by an autoregression, or by an ARMA(1, 1).
 
     A trend, or a level for each series, takes the errors' slowest variation. A long
     autoregression would copy that hole in the residuals, and conclude that the errors
@@ -191,8 +191,29 @@ def fit_sieve(
         process = _burg(likelihood.completed(process), periods, most, penalty)
         if process.order[0] <= 1:
             is_clear = deviance + penalty < likelihood.deviance(white)[0]
-            return first if is_clear or (may_persist and first.ar[0] > 0) else white
+            if not is_clear:
+                return first if may_persist and first.ar[0] > 0 else white
+            process = first
+            break
         process = replace(process, sigma2=float(likelihood.deviance(process)[1]))
+    # Short series cannot tell such a slow part from their own levels.
+    return process if has_levels else _or_slow_part(process, likelihood, penalty)
+
+
+def _or_slow_part(
+    process: ArmaProcess, likelihood: _Likelihood, penalty: float
+) -> ArmaProcess:
+    """Return the autoregression or, if the criterion prefers it, an AR(1) under noise.
+
+    That is an ARMA(1, 1). Each of its lags is too weak to enter an autoregression, but
+    together they can double a variance (benchmarks.coverage).
+    """
+    residuals = _Likelihood(likelihood.completed(process)[:, :1], likelihood.periods)
+    mixed = residuals.maximise(ArmaProcess((1, 1), 1.0, np.arcsin([0.8, 0.5])), 0.05)[0]
+    deviance, sigma2 = likelihood.deviance(mixed)
+    gain = likelihood.deviance(process)[0] - deviance
+    if mixed.ar[0] > -mixed.ma[0] > 0 and gain > (2 - process.order[0]) * penalty:
+        return replace(mixed, sigma2=float(sigma2))
     return process
 
 

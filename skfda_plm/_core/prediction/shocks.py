@@ -54,7 +54,8 @@ class SharedShocks:
         n_lags = sum(process.order) + of_dates.order[0] + MATCHED_LAGS
         ar = np.convolve(np.append(1, -process.ar), np.append(1, -of_dates.ar))
         sigma2 = process.sigma2 * of_dates.sigma2 * np.mean(shocks.scales**2) / size
-        common = arma_acovf(ar, np.append(1, process.ma), n_lags, sigma2)
+        ma = np.convolve(np.append(1, process.ma), np.append(1, of_dates.ma))
+        common = arma_acovf(ar, ma, n_lags, sigma2)
         rest = replace(process, sigma2=process.sigma2 * (1 - 1 / size))
         both = common + rest.sigma2 * rest.autocovariance(n_lags)
         return cls(
