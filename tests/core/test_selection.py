@@ -137,7 +137,13 @@ def test_the_summary_tests_each_category_and_names_its_reference():
 
 @pytest.mark.parametrize(
     "parameters",
-    [{}, {"measurement_error": {"x0": 0.05}}, {"smooth": "x3"}, {"groups": "site"}],
+    [
+        {},
+        {"measurement_error": {"x0": 0.05}},
+        {"smooth": "x3"},
+        # A shrunk fit without SCAD would keep the groups' variance of its pilot.
+        {"groups": "site", "n_components": 3},
+    ],
 )
 def test_intervals_are_those_of_the_full_model(parameters):
     data = with_control(150, 6)
