@@ -1,5 +1,6 @@
 import pickle
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from sklearn.metrics import log_loss
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from skfda_plm import PartiallyLinearFunctionalClassifier as Classifier
+from skfda_plm.plotting import CoefficientDisplay, FunctionalCoefficientDisplay
 from tests.helpers import Model, dense_design, simulate, values
 
 DATA = simulate(1300, coef=[0.5, -0.3])
@@ -65,6 +67,13 @@ def test_what_is_for_one_class_says_so(method):
     model = Classifier(2).fit(FRAME, Y)
     with pytest.raises(ValueError, match="estimators_"):
         model.diagnose() if method == "diagnose" else model.forecast(DATA.frame[300:])
+
+
+@pytest.mark.parametrize("display", [CoefficientDisplay, FunctionalCoefficientDisplay])
+def test_displays_take_one_class(model, display):
+    with pytest.raises(ValueError, match="estimators_"):
+        display.from_estimator(model)
+    plt.close(display.from_estimator(model.estimators_[0]).figure_)
 
 
 def test_held_out_log_odds_are_nearly_those_of_refits():

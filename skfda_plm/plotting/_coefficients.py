@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
+from .._inputs.state import require_one_response
 from ._display import Display, label
 
 MAX_NAMES = 30
@@ -40,6 +41,7 @@ class CoefficientDisplay(Display):
 
         The intercept is left out, and so are dropped covariates among more than 30.
         """
+        require_one_response(estimator, "A display")
         table = estimator.inference(cov_type, confidence_level=confidence_level).table
         table = table.loc[list(estimator.covariate_names_)].dropna(subset="coef")
         if len(table) > MAX_NAMES:

@@ -15,6 +15,7 @@ from matplotlib.ticker import (
 
 from .._core.typing import Bools, Floats
 from .._curves.quadrature import reading_weights, split_at_holes
+from .._inputs.state import require_one_response
 from ._display import Display, label, legend
 from ._functions import Panel, draw_bands
 
@@ -65,6 +66,7 @@ class ExposureResponseDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot `Inference.exposure_response`, which explains the parameters."""
+        require_one_response(estimator, "A display")
         inference = estimator.inference(cov_type, confidence_level=confidence_level)
         band = inference.exposure_response(name, window=window, reference=reference)
         curves = band.estimate, band.lower, band.upper

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from .._core.typing import Floats
 from .._curves.quadrature import split_at_holes
+from .._inputs.state import require_one_response
 from ._display import Display, label, legend, time_axis, whole_ticks, zero_line
 
 
@@ -121,6 +122,7 @@ class FunctionalCoefficientDisplay(FunctionsDisplay):
 
         With ``cumulative``, curves show the running sum of γ, as over lags.
         """
+        require_one_response(estimator, "A display")
         inference = estimator.inference(cov_type, confidence_level=confidence_level)
         curves = estimator.functional_terms_
         names = [*curves, *getattr(estimator, "smooth_terms_", ())]

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._core.typing import Bools, Floats
+from .._inputs.state import require_one_response
 from ._display import Display, label, legend, whole_ticks, zero_line
 
 N_COLOURS = 10
@@ -75,6 +76,7 @@ class PenaltyPathDisplay(_PathDisplay):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Plot the path of a `PartiallyLinearFunctionalRegression` with SCAD."""
+        require_one_response(estimator, "A display")
         if not len(estimator.alphas_):
             raise ValueError('The model has no path; fit it with penalty="scad".')
         return cls(
@@ -123,6 +125,7 @@ class ComponentPathDisplay(_PathDisplay):
 
         ``name`` is needed among several curves.
         """
+        require_one_response(estimator, "A display")
         terms = estimator.functional_terms_
         if name not in terms and (name is not None or len(terms) != 1):
             raise ValueError(f"name must be one of {list(terms)}, not {name!r}.")
