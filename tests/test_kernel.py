@@ -162,10 +162,24 @@ def test_replicates_are_not_interpolated():
     assert model.residuals_.std() > 0.5
 
 
+def test_a_missing_reading_hardly_matters(fitted):
+    model, X, _ = fitted
+    values = X["x"].array.data_matrix[:5].copy()
+    values[:, 7] = np.nan
+    gappy = make_frame({"x": FDataGrid(values, GRID)}, X[["z"]][:5])
+    assert_allclose(model.predict(gappy), model.predict(X[:5]), atol=0.02)
+    assert_allclose(*(model.novelty(f)["within"] for f in (gappy, X[:5])), rtol=0.01)
+
+
 @pytest.mark.parametrize(
-    ("kernel", "n", "message"), [("z", 20, "names of curves"), ("x", 8, "10 rows")]
+    ("options", "n", "message"),
+    [
+        ({"kernel": "z"}, 20, "names of curves"),
+        ({"kernel": "x"}, 8, "10 rows"),
+        ({"kernel": "x", "smooth": "x"}, 20, "both smooth and kernel"),
+    ],
 )
-def test_refusals(fitted, kernel, n, message):
+def test_refusals(fitted, options, n, message):
     _, X, y = fitted
     with pytest.raises(ValueError, match=message):
-        PartiallyLinearFunctionalRegression(kernel=kernel).fit(X[:n], y[:n])
+        PartiallyLinearFunctionalRegression(**options).fit(X[:n], y[:n])

@@ -16,7 +16,7 @@ from .fpca import AlignedFPCA
 
 MAX_READINGS = 512
 # A model keeps so many curves, in so many cells or else a sixteenth of the data's.
-N_REFERENCE_ROWS, REFERENCE_CELLS = 500, 2**16
+N_REFERENCE_ROWS, REFERENCE_CELLS = 500, 50_000
 
 
 class Reference(NamedTuple):
@@ -74,6 +74,5 @@ def coarse_readings(
 
 
 def _starts(n_points: int, most: int) -> Ints:
-    """Return where at most so many runs of nearly equal length begin."""
-    count = min(n_points, most)
-    return np.arange(count) * n_points // count
+    """Return where at most so many runs of equal length begin, the last one shorter."""
+    return np.arange(0, n_points, -(-n_points // most))

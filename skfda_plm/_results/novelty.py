@@ -25,14 +25,15 @@ def novelty_table(
         )
     rows, parts = sample.rows, []
     for term in curves:
-        at, training = term.exposure.reference
+        at, training, centre, unit = term.exposure.reference
         new = rows.curves[term.name], term.name, rows.columns.index, sample.scalars
         units = np.arange(len(at))
         if labels is not None and np.ptp(labels[at]):
             # Numbered as they appear, so that their names are immaterial.
             _, first, which = np.unique(labels[at], True, True)
             units = first.argsort().argsort()[which]
-        held_out, found = distances(training, units, coarse_readings(term.fpca, *new))
+        readings = (coarse_readings(term.fpca, *new, len(centre)) - centre) / unit
+        held_out, found = distances(training.astype(np.float64), units, readings)
         adjusted = np.minimum(len(curves) * p_values(held_out, found), 1)
         parts.append(np.column_stack([found, adjusted]))
     worst = np.argmin([part[:, 2] for part in parts], axis=0)

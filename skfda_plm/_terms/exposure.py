@@ -10,11 +10,10 @@ from skfda import FDataGrid
 from skfda.representation import FData
 
 from .._core.cached import Cached
-from .._core.subsets import systematic_sample
 from .._core.tuning.surface_priors import even_quantiles
 from .._core.typing import Floats, Ints, Matrix
 from .._curves.blocks import row_blocks
-from .._curves.coarse import averager
+from .._curves.coarse import Reference
 from .._curves.quadrature import reading_weights
 from .._inputs.curves import coefficients, on_grid, with_coefficients
 
@@ -23,7 +22,6 @@ MAX_CELLS, FEWEST_POINTS = 2**18, 8
 # Where no result needs them all, so many points serve the test of linearity.
 TESTED_POINTS = 24
 N_LEVELS = 201
-N_REFERENCE_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class Exposure(Cached):
     sample : (n, q) the sorted rows' readings, at q evenly spread points.
     whole : all readings in the caller's order, if asked for and more than ``sample``.
     order, sample_weight : (n,) the sorted rows' positions there, and their weights.
-    kept : `reference`, unless it can be taken from ``sample``.
+    reference : what `novelty` compares new curves with.
     """
 
     like: FDataGrid
@@ -69,7 +67,7 @@ class Exposure(Cached):
     whole: Readings | None
     order: Ints
     sample_weight: Floats | float
-    kept: tuple[Ints, Floats] | None
+    reference: Reference
 
     @classmethod
     def of(
@@ -98,21 +96,9 @@ class Exposure(Cached):
             else:
                 sample[rows] = whole[order[rows]].take(points, axis=1)
         weights = 1.0 if sample_weight is None else sample_weight[order]
-        kept = None
-        if count < p:
-            at, coarse = _spread_rows(sample), averager(p)
-            blocks = row_blocks(len(at), p)
-            kept = at, np.vstack([whole[order[at[rows]]] @ coarse for rows in blocks])
+        kept = Reference.of(whole, order, sample)
         everything = whole if keeps_all and count < p else None
         return cls(like, widths, functions, sample, everything, order, weights, kept)
-
-    @property
-    def reference(self) -> tuple[Ints, Floats]:
-        """Sorted rows that stand for all, and their `coarse_readings`."""
-        if self.kept:
-            return self.kept
-        at = _spread_rows(self.sample)
-        return at, self.sample[at] @ averager(len(self.widths))
 
     @property
     def grid(self) -> Floats:
@@ -146,9 +132,3 @@ class Exposure(Cached):
         if self.whole is None:
             return np.vstack([function(self.sample[rows]) for rows in blocks])
         return np.vstack([function(self.whole[self.order[rows]]) for rows in blocks])
-
-
-def _spread_rows(sample: Floats) -> Ints:
-    """Return rows at even ranks of a sum of their readings, whatever their order."""
-    sums = np.einsum("ij,j->i", sample, np.sqrt(np.arange(1.0, sample.shape[1] + 1)))
-    return np.argsort(sums)[systematic_sample(len(sample), N_REFERENCE_ROWS)]

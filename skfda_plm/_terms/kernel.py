@@ -86,11 +86,15 @@ def learn_kernels(
     labels = () if kernel is None else [kernel] if np.isscalar(kernel) else kernel
     names = [str(n) if isinstance(n, bool) else column_name(n) for n in labels]
     aliases = [{term.name, term.name.rpartition("[")[0]} for term in curves]
+    if both := [t.name for t in functions if not t.is_straight and t.name in names]:
+        raise ValueError(
+            f"{first_few(both)} cannot be in both smooth and kernel. Keep it in smooth "
+            "to explain its effect, or in kernel to predict."
+        )
     if unknown := [name for name in names if not any(name in a for a in aliases)]:
         raise ValueError(
-            f"kernel holds {first_few(unknown)}, but it takes the names of curves that "
-            "are not in smooth. This model has: "
-            f"{first_few([term.name for term in curves]) or 'none'}."
+            f"kernel holds {first_few(unknown)}, but it takes the names of curves. "
+            f"This model has: {first_few([term.name for term in curves]) or 'none'}."
         )
     named = [t for t, own in zip(curves, aliases, strict=True) if own & set(names)]
     if len(named) > MAX_KERNELS:

@@ -13,6 +13,7 @@ from ..inference.function_test import FTest, shrunk_function_test
 from ..inference.uncertainty import CovarianceType
 from ..linalg import orthogonal_part, orthonormal
 from ..subsets import systematic_sample
+from ..tuning.probes import n_smooth_probes
 from ..typing import Floats, Ints
 from .candidates import VIEWS, Metric, View, metrics, squared_norms
 from .ridge import eigenvectors
@@ -55,7 +56,12 @@ class LinearityTest:
             for each in (fit.design, solution.design)
         )
         probes = probes * fit.family.row_scales(design, fit.predictor)[:, None]
-        parts = [replace(fit.functions[0], probes=probes)] * (function + 1)
+        if cov_type == "hac":  # That sandwich is singular in many directions.
+            probes = probes[:, : n_smooth_probes(design.n_rows, solution.residual_df)]
+        choice = replace(fit.functions[0].choice, probe_share=1.0)
+        parts = [replace(fit.functions[0], choice=choice, probes=probes)] * (
+            function + 1
+        )
         solution = replace(solution, design=kept)
         fit = replace(fit, design=design, solution=solution, functions=parts)
         return shrunk_function_test(fit, function, cov_type)
