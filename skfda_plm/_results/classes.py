@@ -52,9 +52,7 @@ class ClassInference(Report, Mapping[Any, Inference]):
         return "Log odds of each class against the rest", [self.table, *self.notes]
 
 
-def summarise_classes(
-    inference: ClassInference, summaries: Mapping[Any, Summary]
-) -> Summary:
+def summarise_classes(inference: Any, summaries: Mapping[Any, Summary]) -> Summary:
     """Return one report, with the facts that the classes share and all their tables."""
     first, *others = summaries.values()
     facts = {
@@ -78,4 +76,4 @@ def summarise_classes(
 
 
 def _by_class(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["class"])
+    return pd.DataFrame(pd.concat(dict(tables), names=["class"]))

@@ -116,7 +116,8 @@ class Family(ABC):
     def row_scales(self, design: Design, predictor: Floats) -> Floats:
         """Return the square roots of the working weights."""
         mean = self.mean(predictor)
-        return self.slope(mean) * np.sqrt(weights_of(design) / self.variance(mean))
+        ratios = weights_of(design) / self.variance(mean)
+        return np.asarray(self.slope(mean) * np.sqrt(ratios))
 
     def working_residuals(self, design: Design, predictor: Floats) -> Floats:
         """Return the residuals on the scale of the linear predictor."""

@@ -70,7 +70,7 @@ class Student(Gaussian):
     def pull(self, residuals: Floats) -> Floats:
         """Return ψ(r) / r over the mean of ψ', for the likelihood's score ψ."""
         spread = self.df + (residuals / self.scale) ** 2
-        slope = np.mean((2 * self.df - spread) / spread**2)
+        slope = float(np.mean((2 * self.df - spread) / spread**2))
         # Its expectation is 1 / (df + 3); before the scale settles it can be negative.
         return np.asarray(1 / spread / max(slope, 0.5 / (self.df + 3)))
 

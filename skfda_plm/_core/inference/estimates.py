@@ -112,7 +112,7 @@ def share_explained(fit: Fit) -> float:
     if family.is_linear:
         weights, target = design.sample_weight, design.target + fit.trimmed
         mean = np.average(target, weights=weights) * len(design.intercept)
-        total = np.average((target - mean) ** 2, weights=weights)
+        total = float(np.average((target - mean) ** 2, weights=weights))
         left = residual_rms(fit) ** 2
     else:
         left = family.deviance(design, fit.predictor)

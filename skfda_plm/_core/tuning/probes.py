@@ -31,11 +31,12 @@ def choose_probes(
     directions, axes = data.by_smoothness(priors.roots[0])
     lengths = np.linalg.norm(data.root @ directions, axis=0)
     directions /= lengths + (lengths == 0)
-    most = max(min(np.count_nonzero(lengths > 1e-13 * lengths[0]), 3 * data.df // 4), 1)
+    n_seen = int(np.sum(lengths > 1e-13 * lengths[0]))
+    most = max(min(n_seen, 3 * data.df // 4), 1)
     first, share = min(n_smooth_probes(n_rows, data.df), most), 1 / (len(BLOCKS) + 1)
     options = [
         (directions[:, :count], axes[:, :count], share)
-        for count in np.clip(BLOCKS, first, most)
+        for count in np.array(BLOCKS).clip(first, most)
     ]
     if priors.spikes is not None and first + 2 * MAX_IMPACTS <= most:
         for root, weight in impact_roots(data, priors.spikes):
