@@ -63,13 +63,13 @@ def mixtures(rng, t, n):
     return values, shares[:, 0]
 
 
-def draw_curves(rng, truth, n):
+def draw_curves(rng, truth, n, kinds=CURVES):
     """Return a grid, n curves, and their effect, of variance 1."""
     t = np.linspace(0, 1, round(log_uniform(rng, 30, 400)))
     if truth == "mixture":
         values, effect = mixtures(rng, t, n)
         return t, values, scale(effect)
-    kind = pick(rng, CURVES)
+    kind = pick(rng, kinds)
     root, peak = curve_root(rng, t, kind)
     values = rng.standard_normal((n, len(root))) @ root
     shapes = SHAPES[: 4 if truth == "nonlinear" else 7 if kind == "spectra" else 6]
@@ -113,6 +113,7 @@ def accuracy(rng, truth):
         "over the best peer": error / min(rmse(p - y[test]) for p in peers),
         "over the linear fit": error / rmse(linear.predict(curves[test]) - y[test]),
         "covered": np.mean((limits["lower"] < y[test]) & (y[test] < limits["upper"])),
+        "flagged": np.mean(ours.novelty(curves[test])["p_value"] < 0.01),
     }
 
 
@@ -131,7 +132,10 @@ BETA = 0.3
 
 def confounded(rng, truth, response, rows):
     rows = Rows.draw(rng, round(log_uniform(rng, 80, 500)), rows)
-    t, values, effect = draw_curves(rng, truth.replace("none", "linear"), rows.n)
+    # Lags can vary in so many ways that these rows cannot learn a nonlinear effect.
+    truth, _, lags = truth.partition(", ")
+    kinds = [kind for kind in CURVES if (kind == "lags") == bool(lags)]
+    t, values, effect = draw_curves(rng, truth, rows.n, kinds)
     if rows.structure == "subjects":  # Replicates, whose curves differ a little.
         first = np.arange(rows.n) // rows.size * rows.size
         noise = 0.01 * values.std(axis=0).mean() * rng.standard_normal(values.shape)
@@ -139,7 +143,7 @@ def confounded(rng, truth, response, rows):
     related = rng.uniform(0.3, 0.8)
     z = related * effect + (1 - related**2) ** 0.5 * rows.normal(rng, 1)[:, 0]
     X = make_frame({"x": FDataGrid(values, t)}, {"z": z}).set_axis(rows.index)
-    effect, arguments = effect * (truth != "none"), rows.arguments | {"kernel": "x"}
+    arguments = rows.arguments | {"kernel": "x"}
     if response == "class":
         predictor = BETA * z + rng.uniform(0.5, 3) * effect
         y = 1.0 * (rng.uniform(size=rows.n) < expit(predictor))
@@ -174,14 +178,16 @@ def inference(rng, truth, response, rows):
 def main():
     options = parser(__doc__, draws=200).parse_args()
     table = replicate(accuracy, [{"truth": truth} for truth in TRUTHS], options)
-    ratios = table.drop(columns="covered").groupby("truth", sort=False)
+    ratios = table.drop(columns=["covered", "flagged"]).groupby("truth", sort=False)
     ratios = ratios.agg([gmean, lambda r: r.quantile(0.9), "max"])
     ratios.columns = [
         f"{name}: {statistic}"
         for name in ratios.columns.unique(0)
         for statistic in ("geometric mean", "90th percentile", "worst")
     ]
-    show("Test RMSE", ratios.join(table.groupby("truth")["covered"].mean()))
+    show(
+        "Test RMSE", ratios.join(table.groupby("truth")[["covered", "flagged"]].mean())
+    )
     cells = [
         {"truth": truth, "response": response, "rows": rows}
         for truth in ("nonlinear", "linear")
@@ -193,6 +199,7 @@ def main():
             ("class", "none"),
         )
     ]
+    cells.append({"truth": "nonlinear, lags", "response": "number", "rows": "none"})
     table = replicate(inference, cells, options)
     show("Inference", table.groupby([*cells[0]], sort=False).mean())
 

@@ -4,8 +4,8 @@ Fat content from spectra, in a searched pipeline
 
 Chemometricians usually differentiate a spectrum before they regress on it. Here a
 search chooses the smoothing and the derivative for predicting the fat in meat from its
-spectrum, water and protein. Selection then picks among the scalar covariates. The data
-were recorded by Tecator.
+spectrum, water and protein. Selection then picks among the scalar covariates, and a
+kernel term predicts from the spectrum alone. The data were recorded by Tecator.
 """
 
 import matplotlib.pyplot as plt
@@ -22,6 +22,7 @@ from skfda_plm.plotting import (
     CoefficientDisplay,
     FunctionalCoefficientDisplay,
     PenaltyPathDisplay,
+    PredictionDisplay,
 )
 
 data = load_tecator()
@@ -70,4 +71,12 @@ selecting = search.best_estimator_.set_params(model__penalty="scad")
 model = selecting.fit(data.frame.assign(**noise), data.target)["model"]
 PenaltyPathDisplay.from_estimator(model)
 CoefficientDisplay.from_estimator(model)
+
+# %%
+# Without water and protein, the spectrum's effect is far from linear. A kernel term
+# finds its own derivative and scale. The last 43 samples are held back.
+spectra, fat = data.frame[["spectrum"]], data.target
+model = PartiallyLinearFunctionalRegression(kernel="spectrum", time=None)
+model.fit(spectra[:172], fat[:172])
+PredictionDisplay.from_estimator(model, spectra[172:], fat[172:])
 plt.show()
