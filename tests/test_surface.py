@@ -289,6 +289,15 @@ def test_the_display_shows_the_band_as_ratios(deaths):
     plt.close("all")
 
 
+def test_values_that_a_time_never_had_are_not_coloured():
+    _, x, y, _ = weather(200)
+    model = Model(smooth="curve").fit(lagged(np.where(LAGS < 5, x.clip(max=20), x)), y)
+    display = ExposureResponseDisplay.from_estimator(model)
+    hot = display.surface[display.panel.grid.searchsorted(25)]
+    assert np.isnan(hot).tolist() == (LAGS < 5).tolist()
+    plt.close("all")
+
+
 def test_nothing_is_drawn_across_a_hole():
     _, x, y, _ = weather(200)
     model = Model(smooth="curve").fit(lagged(x, LAGS + 10 * (LAGS > 7)), y)

@@ -37,7 +37,8 @@ N_TESTED = 3
 def even_quantiles(readings: Floats) -> Floats:
     """Return evenly spaced quantiles of the readings, from least to greatest."""
     ordered = np.sort(readings, axis=None)
-    return ordered[np.linspace(0, len(ordered) - 1, N_QUANTILES).astype(int)]
+    ranks = np.linspace(0, len(ordered) - 1, N_QUANTILES).astype(int)
+    return np.asarray(ordered[ranks])
 
 
 def value_bends(quantiles: Floats) -> tuple[PPoly, Floats]:
@@ -120,7 +121,8 @@ def time_kernels(steps: Floats, scales: Sequence[float] = SCALES) -> list[Floats
     """
 
     def bell(points: Floats, scale: float) -> Floats:
-        return np.exp(-(((points - points[:, None]) / (scale * points[-1])) ** 2) / 2)
+        distances = (points - points[:, None]) / (scale * points[-1])
+        return np.asarray(np.exp(-(distances**2) / 2))
 
     logs = np.log1p(steps)
     kernels = [bell(steps, scale) for scale in scales] + [
