@@ -162,6 +162,14 @@ def test_replicates_are_not_interpolated():
     assert model.residuals_.std() > 0.5
 
 
+def test_a_far_curve_is_not_extrapolated_to(fitted):
+    model, X, y = fitted
+    far = make_frame({"x": FDataGrid(15 * WAVES[0], GRID)}, {"z": [0.0]})
+    found = model.predict_interval(far).iloc[0]
+    assert y.min() < found["mean"] < y.max()
+    assert found["std_err"] > y.std()
+
+
 def test_a_missing_reading_hardly_matters(fitted):
     model, X, _ = fitted
     values = X["x"].array.data_matrix[:5].copy()

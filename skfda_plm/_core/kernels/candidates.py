@@ -132,7 +132,7 @@ class Kernel:
 
     def similarities(self, pairs: Pairs) -> Floats:
         """Return the kernel between the rows and the landmarks that were kept."""
-        return self.shape(*pairs).take(self.kept, axis=1)
+        return np.asarray(self.shape(*pairs).take(self.kept, axis=1))
 
     def features(self, pairs: Pairs) -> Floats:
         """Return the features of Williams and Seeger (2001)."""

@@ -39,6 +39,7 @@ class Stack:
     ratios : (m,) prior over sampling variance; the m coefficients are alike a priori.
     variances : each kernel's prior variance times its weight, for an effect whose
         coefficients have length 1.
+    total : the response's variance, on that scale.
     view : that of the nonlinear kernel that predicts best.
     """
 
@@ -46,10 +47,15 @@ class Stack:
     means: Floats
     ratios: Floats
     variances: Mapping[Kernel, float]
+    total: float
     view: View
 
     def columns(self, values: Floats, combination: Floats) -> Floats:
-        """Return the functions at these curves, times ``combination``."""
+        """Return the functions at these curves, times ``combination``.
+
+        Where more is left open than the response varies, an extrapolation is worth
+        less than the mean, and is drawn towards it.
+        """
         result = np.tile(-self.means @ combination, (len(values), 1))
         maps = {kernel: matrix @ combination for kernel, matrix in self.maps.items()}
         for rows in blocks(len(values)):
@@ -58,15 +64,18 @@ class Stack:
                 if (metric := kernel.metric) not in pairs:
                     pairs[metric] = metric.pairs(metric.points(values[rows]))
                 result[rows] += kernel.similarities(pairs[metric]) @ matrix
-        return result
+        return result / np.maximum(self._left_open(values) / self.total, 1)[:, None]
 
     def unknown_variance(self, values: Floats, coef: Floats) -> Floats:
         """Return the variance of what the landmarks leave open at these curves."""
+        return self._left_open(values) * float(np.sum(coef[: len(self.ratios)] ** 2))
+
+    def _left_open(self, values: Floats) -> Floats:
         result = np.zeros(len(values))
         for rows in blocks(len(values)):
             for kernel, variance in self.variances.items():
                 result[rows] += variance * kernel.unexplained(values[rows])
-        return result * float(np.sum(coef[: len(self.ratios)] ** 2))
+        return result
 
 
 class _Average:
@@ -155,7 +164,8 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
     variances = {
         k: w * effect.fits[k].variance / length for k, w in effect.members.items()
     }
-    return Stack(maps, means, ratios, variances, best.metric.view)
+    total = float(response @ response / length) or 1.0
+    return Stack(maps, means, ratios, variances, total, best.metric.view)
 
 
 def _smoothers(
