@@ -163,7 +163,7 @@ def test_replicates_are_not_interpolated():
 
 
 def test_a_far_curve_is_not_extrapolated_to(fitted):
-    model, X, y = fitted
+    model, _, y = fitted
     far = make_frame({"x": FDataGrid(15 * WAVES[0], GRID)}, {"z": [0.0]})
     found = model.predict_interval(far).iloc[0]
     assert y.min() < found["mean"] < y.max()
