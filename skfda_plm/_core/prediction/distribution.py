@@ -1,7 +1,6 @@
 """The distribution of a response about its predicted mean."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from scipy import special
@@ -24,7 +23,9 @@ class Distribution:
     latent: float = 0.0
 
     @classmethod
-    def fit(cls, family: Family, target: Floats, mean: Floats, weights: Floats) -> Self:
+    def fit(
+        cls, family: Family, target: Floats, mean: Floats, weights: Floats
+    ) -> "Distribution":
         """Estimate the parts' ratio by pseudo-likelihood, at a mean variance of 1."""
         plain, squares = cls(family.for_outcomes(target, weights)), (target - mean) ** 2
         if family.is_class or not squares.any():
@@ -34,7 +35,7 @@ class Distribution:
             return plain
         own, latent = plain.variance(mean, weights), family.slope(mean) ** 2
 
-        def mixture(logit: float) -> Self:
+        def mixture(logit: float) -> "Distribution":
             share = special.expit(logit)
             return replace(
                 plain, own=(1 - share) / own.mean(), latent=share / latent.mean()
