@@ -9,11 +9,12 @@ from skfda import FDataGrid
 from .._core.fit import Fit
 from .._core.kernels.linearity import LinearityTest, nonlinear_probes
 from .._core.kernels.problem import Problem
-from .._core.kernels.stacking import fit_stack
+from .._core.kernels.stacking import Stack, fit_stack
+from .._core.linalg import sums_of_squares
 from .._core.subsets import outward_order, systematic_sample
 from .._core.tuning.choice import Search
 from .._core.tuning.priors import Priors
-from .._core.typing import Floats
+from .._core.typing import Floats, Ints
 from .._curves.coarse import coarse_readings
 from .._inputs.covariates import column_name
 from .._inputs.messages import first_few
@@ -45,7 +46,8 @@ class KernelTerm(Term):
         values = self._readings(sample)[sample.timeline.order]
         ranked = outward_order(values)
         rows = ranked[systematic_sample(len(values), MAX_ROWS)]
-        self.stack = stack = fit_stack(values[rows], Problem.of(linear, function, rows))
+        problem = Problem.of(linear, function, rows)
+        self.stack = stack = fit_stack(values[rows], problem)
         probes = nonlinear_probes(values, ranked, stack.view)
         self.tests = LinearityTest(linear, function, probes)
         self.basis = FDataGrid(np.zeros((len(stack.means), 2)))
@@ -53,6 +55,7 @@ class KernelTerm(Term):
         ratios = stack.ratios * len(values) / len(rows)
         max_edf = float(np.sum(ratios / (1 + ratios)))
         self.search = Search(None, Priors([shrunk]), max_edf=max_edf, controls=controls)
+        self.squared_bias_bounds = _unlearnt_bias(linear, problem, rows, stack)
 
     def columns(self, sample: Sample, combination: Floats) -> Floats:
         """Return the functions at the rows' curves, times ``combination``."""
@@ -76,6 +79,24 @@ class KernelTerm(Term):
         name, index = self.curve.name, sample.rows.columns.index
         curves = sample.rows.curves[name]
         return coarse_readings(self.curve.fpca, curves, name, index, sample.scalars)
+
+
+def _unlearnt_bias(
+    linear: Fit, problem: Problem, rows: Ints, stack: Stack
+) -> dict[str, float]:
+    """Return `Term.squared_bias_bounds` for what the rows cannot learn of m.
+
+    The bias is at most the product of the errors in m and in a covariate's prediction,
+    over that covariate's own variance (Chernozhukov and others, 2018). Each squared
+    error is edf / n of its noise. Half the bound puts all of it inside an interval.
+    """
+    design, n = linear.design, linear.design.n_rows
+    at = design.covariates[linear.support]
+    columns = problem.rows.centred(design.table[np.ix_(rows, at)])
+    loadings = np.linalg.lstsq(columns, stack.unlearnt)[0]
+    edf = np.sum(stack.ratios / (1 + stack.ratios))
+    bounds = sums_of_squares(loadings.T) * edf / (2 * n) ** 2
+    return dict(zip((design.names[j] for j in at), bounds.tolist(), strict=True))
 
 
 def learn_kernels(

@@ -41,6 +41,8 @@ class Stack:
         coefficients have length 1.
     total : the response's variance, on that scale.
     view : that of the nonlinear kernel that predicts best.
+    unlearnt : (n, c) the covariates' combinations that the curves predict, each times
+        the root of its fit's degrees of freedom over its held-out squared error.
     """
 
     maps: Mapping[Kernel, Floats]
@@ -49,6 +51,7 @@ class Stack:
     variances: Mapping[Kernel, float]
     total: float
     view: View
+    unlearnt: Floats
 
     def columns(self, values: Floats, combination: Floats) -> Floats:
         """Return the functions at these curves, times ``combination``.
@@ -93,6 +96,13 @@ class _Average:
         weights = stacking_weights(errors)
         self.errors = errors @ weights
         self.members = {k: w for k, w in zip(smoothers, weights, strict=False) if w}
+
+    @property
+    def edf(self) -> float:
+        """The average's effective degrees of freedom."""
+        return float(
+            sum(w * self.fits[k].shares.sum() for k, w in self.members.items())
+        )
 
     def matrix(self) -> Floats:
         """Return (n, n) what turns a response into its fit."""
@@ -147,12 +157,14 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
     parts = [(effect, axes * np.sqrt(ratios) / shares)]
     # Shrinkage would leave the covariates what they share with the effect. So two fits
     # to each are controls: its own stack's, and least squares on the main axes.
-    main = shares > UNSHRUNK_SHARE * shares[0]
+    main, unlearnt = shares > UNSHRUNK_SHARE * shares[0], [variates[:, :0]]
     for predictor, variate in zip(predictors, variates.T, strict=True):
         if predictor.errors @ predictor.errors < 1:  # Better than the mean does.
             unit = variate[:, None] / np.sqrt(len(variate))
             unshrunk = axes[:, main] / shares[main] @ (axes[:, main].T @ unit)
             parts += [(predictor, unit), (effect, unshrunk)]
+            scale = np.sqrt(predictor.edf) / np.linalg.norm(predictor.errors)
+            unlearnt.append(scale * variate[:, None])
     coef = {
         kernel: np.hstack([average.part(kernel, of) for average, of in parts])
         for kernel in smoothers
@@ -165,7 +177,9 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
         k: w * effect.fits[k].variance / length for k, w in effect.members.items()
     }
     total = float(response @ response / length) or 1.0
-    return Stack(maps, means, ratios, variances, total, best.metric.view)
+    return Stack(
+        maps, means, ratios, variances, total, best.metric.view, np.hstack(unlearnt)
+    )
 
 
 def _smoothers(

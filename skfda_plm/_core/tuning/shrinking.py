@@ -14,6 +14,7 @@ from .choice import Choice, Search
 from .components import ComponentPath, bic_path, solve_root
 from .confounding import confounding_directions, determined
 from .moments import Conditional
+from .priors import Priors
 from .probes import choose_probes
 from .smoothness import Spectrum, average_over_priors, error_if_rough, most_likely
 from .sufficient import Inflation, Sufficient
@@ -47,7 +48,7 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     others = [j for j, other in enumerate(searches) if search.of_time > other.of_time]
     exposures = np.append(design.covariates, columns.positions_of(others))
     if not pilot and len(exposures) and search.unshrinks_confounders:
-        extra, aliases = _confounding(columns, search, exposures, prior)
+        extra, aliases = _confounding(columns, search, exposures, search.priors)
         combination = np.column_stack([combination, extra])
         # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
         penalty = np.append(penalty, np.full(extra.shape[1], 1 / moments.n_events))
@@ -109,7 +110,7 @@ class _Partialled:
 
 
 def _confounding(
-    columns: Conditional, search: Search, exposures: Ints, prior: Floats
+    columns: Conditional, search: Search, exposures: Ints, priors: Priors
 ) -> tuple[Floats, Ints]:
     """Return the directions that predict the given ``exposures``, and aliases."""
     gram, design = columns.gram, columns.design
@@ -122,10 +123,12 @@ def _confounding(
         gram = net.T @ gram @ net
     others = np.delete(columns.given, exposures)
     regression = _Partialled(columns, gram, others, exposures)
-    directions = confounding_directions(regression.data, prior)
+    directions = confounding_directions(regression.data, priors)
     # Persistent series seem to predict each other, so a find is checked again.
     if directions.size and regression.inflation:
-        directions = confounding_directions(regression.deflated(prior), prior)
+        directions = confounding_directions(
+            regression.deflated(priors.roots[0]), priors
+        )
     aliases = np.flatnonzero(determined(regression.data))
     # Few distinct curves, each in many rows, determine any covariate of theirs.
     if len(aliases) and (
