@@ -14,7 +14,7 @@ from ._inputs.tables.group import curves_by_group
 from ._inputs.tables.lag import curves_by_lag
 from ._inputs.tables.period import curves_by_period
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AlignedFPCA",

@@ -17,8 +17,8 @@ from skfda_plm import (
     PartiallyLinearFunctionalRegression,
     make_frame,
 )
-from skfda_plm._core.kernels.candidates import Kernel, Shape, metrics
-from skfda_plm._core.kernels.ridge import Rows, Smoother
+from skfda_plm._core.kernels.candidates import Kernel, KernelShape, metrics
+from skfda_plm._core.kernels.ridge import Smoother, WeightedRows
 from skfda_plm._core.kernels.stacking import stacking_weights
 
 GRID = np.linspace(0, 1, 30)
@@ -49,7 +49,7 @@ def fitted():
 
 @pytest.mark.parametrize("smoothness", [1.5, 2.5])
 def test_features_give_the_kernel_at_the_landmarks(smoothness):
-    shape, reference = Shape(smoothness, 2), Matern(2, nu=smoothness)
+    shape, reference = KernelShape(smoothness, 2), Matern(2, nu=smoothness)
     values = np.random.default_rng(0).standard_normal((30, 12))
     metric = metrics(values[:20])[0]
     kernel = Kernel(metric, shape, metric.pairs(metric.landmarks))
@@ -64,7 +64,10 @@ def test_features_give_the_kernel_at_the_landmarks(smoothness):
 @pytest.mark.parametrize("labels", [None, np.arange(25) % 7])
 def test_held_out_errors_equal_refits(labels):
     rng = np.random.default_rng(0)
-    features, rows = rng.standard_normal((25, 8)), Rows(rng.uniform(1, 3, 25), labels)
+    features, rows = (
+        rng.standard_normal((25, 8)),
+        WeightedRows(rng.uniform(1, 3, 25), labels),
+    )
     y, weights = features[:, 0] + rng.standard_normal(25), rows.scales[:, 0] ** 2
     smoother = Smoother(features, rows)
     fit = smoother.fit(rows.centred(y[:, None])[:, 0])

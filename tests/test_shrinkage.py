@@ -222,3 +222,15 @@ def test_a_sharp_effect_is_not_taken_for_dependent_errors():
     forecast = Model().fit(frame[:600], y[:600]).forecast(frame[600:], y[600:])
     assert np.std(forecast["mean"] - y[600:]) < 0.115
     assert_allclose(forecast["std_err"].mean(), 0.1, rtol=0.15)
+
+
+def test_a_covariate_that_goes_with_one_reading_does_not_take_its_effect():
+    errors = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        readings = rng.normal(size=(150, 90))
+        z = readings[:, 40] + 0.7 * rng.normal(size=150)
+        y = 0.4 * readings[:, 40] + rng.normal(size=150)
+        errors.append(Model(time=None).fit(FDataGrid(readings), y, z[:, None]).coef_[0])
+    # Leaving the curve out would give 0.27.
+    assert abs(np.mean(errors)) < 0.08

@@ -147,17 +147,17 @@ class AdditiveModel(PredictiveModel):
         pulls = np.zeros(len(rows))
         pulls[timeline.order] = (fit.residuals - fit.trimmed) * weights_of(fit.design)
         if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
-            terms, fit = fit_terms(grown, [_all_columns(t, sample) for t in grown])
+            terms, fit = fit_terms(grown, [all_columns(t, sample) for t in grown])
         if kernels := learn_kernels(self.kernel, terms.functions, fit, sample):
             own = [*terms.functions, *kernels]
-            terms, fit = fit_terms(own, [_all_columns(t, sample) for t in own])
+            terms, fit = fit_terms(own, [all_columns(t, sample) for t in own])
         self._warn_unless_converged(fit)
         return {
             **learnt,
             **_fitted_attributes(fit, terms),
-            "residuals_": _residuals(fit, terms, sample, target),
+            "residuals_": residuals_of(fit, terms, sample, target),
             "_fit": fit,
-            "_intervals": _intervals(fit, terms, sample, weights),
+            "_intervals": predictor_of(fit, terms, sample, weights),
             "_terms": terms,
         }
 
@@ -311,7 +311,7 @@ class AdditiveModel(PredictiveModel):
             smooth=read_smooth(self.smooth, linear.encoding, sample.rows.curves),
             keeps_readings=isinstance(self._family(), LogLink),
         )
-        learnt += [(term, _all_columns(term, sample)) for term in smooth]
+        learnt += [(term, all_columns(term, sample)) for term in smooth]
         if not (learnt or d or self.fit_intercept):
             raise ValueError(
                 "The model has nothing to fit: no column and no intercept."
@@ -339,18 +339,19 @@ class AdditiveModel(PredictiveModel):
         return self._terms.predictor(self._sample(rows), self._fit)
 
 
-def _all_columns(term: Term, sample: Sample) -> Product:
+def all_columns(term: Term, sample: Sample) -> Product:
+    """Return all the columns that a term offers."""
     return Product(term.columns(sample, np.eye(len(term.basis))))
 
 
-def _residuals(fit: Fit, terms: Terms, sample: Sample, target: Floats) -> Floats:
+def residuals_of(fit: Fit, terms: Terms, sample: Sample, target: Floats) -> Floats:
     """Return the residuals in the caller's order, those of rows of weight 0 too."""
     if fit.design.n_rows == len(target):
         return sample.timeline.unsort(fit.residuals)
     return target - fit.family.mean(terms.predictor(sample, fit))
 
 
-def _intervals(
+def predictor_of(
     fit: Fit, terms: Terms, sample: Sample, weights: Floats | None
 ) -> Predictor:
     """Return what forecasts and prediction intervals start from."""

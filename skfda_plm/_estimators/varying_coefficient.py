@@ -19,7 +19,11 @@ from .._core.typing import Floats, Ints
 from .._core.varying.coefficients import VaryingFit
 from .._core.varying.kernel import KERNELS
 from .._core.varying.paper import PaperMethods, Settings, local_linear
-from .._core.varying.structure import Structure, find_structure, leading_components
+from .._core.varying.structure import (
+    EffectStructure,
+    find_structure,
+    leading_components,
+)
 from .._core.varying.variables import CONSTANT, VARYING, ZERO
 from .._core.varying.variation import error_covariance
 from .._inputs.encoding import Encoding
@@ -36,7 +40,7 @@ from .._terms.functional import learn_curves
 from .._terms.linear import Covariates
 from .._terms.model import Terms
 from .._terms.varying import VaryingTerm
-from .additive import AdditiveModel, _all_columns, _intervals, _residuals
+from .additive import AdditiveModel, all_columns, predictor_of, residuals_of
 from .base import BaseRegressor
 from .undated import fit_sample
 
@@ -235,11 +239,11 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
         if timeline.calendar is None:  # As in `fit_sample`.
             base = replace(base, sampling=unordered(base.sampling))
 
-        def fit_splines(found: Structure) -> tuple[Terms, VaryingFit]:
+        def fit_splines(found: EffectStructure) -> tuple[Terms, VaryingFit]:
             own = [VaryingTerm(found, j, linear, name) for j in found.varying]
             variations = [term.variation for term in own]
             terms = Terms(first, linear, [*curves, *own])
-            parts = columns + [_all_columns(term, sample) for term in own]
+            parts = columns + [all_columns(term, sample) for term in own]
             design = terms.design(sample, parts, target, sample_weight=weights)
             del parts
             design.table[:, design.covariates[found.aliases]] = 0
@@ -274,10 +278,11 @@ class VaryingCoefficientRegression(AdditiveModel, BaseRegressor):
         fit = splines.fit
         return {
             **result.fitted_attributes(),
-            "residuals_": _residuals(fit, terms, sample, target) - result.shift(sample),
+            "residuals_": residuals_of(fit, terms, sample, target)
+            - result.shift(sample),
             "_result": result,
             "_fit": fit,
-            "_intervals": _intervals(fit, terms, sample, weights),
+            "_intervals": predictor_of(fit, terms, sample, weights),
             "_terms": terms,
         }
 

@@ -25,7 +25,7 @@ N_LEVELS = 201
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class GridValues:
     """Curves' values on a grid of p points, made as their rows are asked for.
 
     ``functions`` (b, p) are those of the curves' basis, if they have one.
@@ -53,7 +53,7 @@ class Exposure(Cached):
     ----------
     like : a curve on the grid, with its labels.
     widths : (p,) the stretch that each point stands for.
-    functions : as in `Readings`.
+    functions : as in `GridValues`.
     sample : (n, q) the sorted rows' readings, at q evenly spread points.
     whole : all readings in the caller's order, if asked for and more than ``sample``.
     order, sample_weight : (n,) the sorted rows' positions there, and their weights.
@@ -64,7 +64,7 @@ class Exposure(Cached):
     widths: Floats
     functions: Floats | None
     sample: Floats
-    whole: Readings | None
+    whole: GridValues | None
     order: Ints
     sample_weight: Floats | float
     reference: Reference
@@ -85,7 +85,7 @@ class Exposure(Cached):
             widths[[0, -1]] /= 2  # An integral, by the trapezoid rule.
             units = with_coefficients(mean, np.eye(values.shape[1]))
             functions = coefficients(on_grid(units))
-        whole, p = Readings(values, functions), len(widths)
+        whole, p = GridValues(values, functions), len(widths)
         count = min(max(MAX_CELLS // len(order), FEWEST_POINTS), p)
         count = count if keeps_all else min(count, TESTED_POINTS)
         points = np.arange(count) * (p - 1) // (count - 1)

@@ -10,7 +10,6 @@ from .._core.fit import Fit
 from .._core.kernels.linearity import LinearityTest, nonlinear_probes
 from .._core.kernels.problem import Problem
 from .._core.kernels.stacking import Stack, fit_stack
-from .._core.linalg import sums_of_squares
 from .._core.subsets import outward_order, systematic_sample
 from .._core.tuning.choice import Search
 from .._core.tuning.priors import Priors
@@ -95,7 +94,7 @@ def _unlearnt_bias(
     columns = problem.rows.centred(design.table[np.ix_(rows, at)])
     loadings = np.linalg.lstsq(columns, stack.unlearnt)[0]
     edf = np.sum(stack.ratios / (1 + stack.ratios))
-    bounds = sums_of_squares(loadings.T) * edf / (2 * n) ** 2
+    bounds = np.sum(loadings**2, axis=1) * edf / (2 * n) ** 2
     return dict(zip((design.names[j] for j in at), bounds.tolist(), strict=True))
 
 

@@ -21,7 +21,7 @@ from .._inputs.new_curves import values_like
 from .._inputs.parameters import check_number
 from .base import Sample, Term
 from .changes import readings_in
-from .exposure import Exposure, Readings
+from .exposure import Exposure, GridValues
 from .function_space import holds_lags
 
 
@@ -85,7 +85,7 @@ class SurfaceTerm(Term):
 
     def of_curves(self, values: Matrix, combination: Floats | None = None) -> Floats:
         """Return the columns of curves' values or coefficients, a block at a time."""
-        readings = Readings(values, self.exposure.functions)
+        readings = GridValues(values, self.exposure.functions)
         width = len(self.basis) if combination is None else combination.shape[1]
         columns = np.empty((readings.shape[0], width))
         for rows in row_blocks(*readings.shape):

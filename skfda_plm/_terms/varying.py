@@ -7,7 +7,7 @@ from .._core.tuning.choice import Search
 from .._core.tuning.priors import Priors, smoothness_priors
 from .._core.typing import Floats
 from .._core.varying.grid import interpolation
-from .._core.varying.structure import Structure
+from .._core.varying.structure import EffectStructure
 from .base import Sample, Term
 from .linear import Covariates
 
@@ -16,7 +16,11 @@ class VaryingTerm(Term):
     """A structure's ``variable`` times a centred smooth function of the index."""
 
     def __init__(
-        self, structure: Structure, variable: int, covariates: Covariates, index: str
+        self,
+        structure: EffectStructure,
+        variable: int,
+        covariates: Covariates,
+        index: str,
     ) -> None:
         design, grid = structure.variables.design, structure.grid
         self.name = design.names[structure.variables.members[variable].columns[0]]

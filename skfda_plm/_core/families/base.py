@@ -143,7 +143,7 @@ class LogLink(Family):
 
     def mean(self, predictor: Floats) -> Floats:
         """Return the exponential, short of overflow in its square."""
-        return np.exp(predictor.clip(-300, 300))
+        return np.asarray(np.exp(predictor.clip(-300, 300)))
 
     def link(self, mean: Floats) -> Floats:
         """Return the logarithm."""

@@ -49,7 +49,7 @@ class View(NamedTuple):
 VIEWS = [View(*view) for view in product((False, True), range(3))]
 
 
-class Shape(NamedTuple):
+class KernelShape(NamedTuple):
     """A Matérn kernel, or with a ``smoothness`` of 0 the linear one.
 
     The ``length`` scale is in root mean square distances between curves. A Gaussian
@@ -69,7 +69,13 @@ class Shape(NamedTuple):
         return np.asarray(factor * np.exp(-scaled))
 
 
-SHAPES = [Shape(), Shape(1.5, 2), Shape(2.5, 16), Shape(2.5, 4), Shape(2.5, 1)]
+SHAPES = [
+    KernelShape(),
+    KernelShape(1.5, 2),
+    KernelShape(2.5, 16),
+    KernelShape(2.5, 4),
+    KernelShape(2.5, 1),
+]
 CANDIDATES = list(product(VIEWS, SHAPES))
 
 
@@ -119,7 +125,7 @@ def metrics(landmarks: Floats) -> list[Metric]:
 class Kernel:
     """Features whose inner products are a kernel, exactly so at the landmarks."""
 
-    def __init__(self, metric: Metric, shape: Shape, of_landmarks: Pairs) -> None:
+    def __init__(self, metric: Metric, shape: KernelShape, of_landmarks: Pairs) -> None:
         self.metric, self.shape = metric, shape
         upper, pivots, rank, _ = dpstrf(shape(*of_landmarks), tol=DETERMINED)
         self.kept = pivots[: max(rank, 1)] - 1

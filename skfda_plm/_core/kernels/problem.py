@@ -9,7 +9,7 @@ from ..fit import Fit
 from ..linalg import orthonormal, sums_of_squares
 from ..subsets import held_out_labels
 from ..typing import Floats, Ints
-from .ridge import Rows
+from .ridge import WeightedRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Problem:
     linear : (n, r) features whose ridge regression is the curve's linear fit.
     """
 
-    rows: Rows
+    rows: WeightedRows
     response: Floats
     covariates: Floats
     linear: Floats
@@ -38,7 +38,7 @@ class Problem:
         design, family, span = fit.design, fit.family, fit.design.spans[function]
         own, labels = design.table[at, span], held_out_labels(fit)
         weights = family.row_scales(design, fit.predictor * (not family.is_class)) ** 2
-        rows = Rows(weights[at], None if labels is None else labels[at])
+        rows = WeightedRows(weights[at], None if labels is None else labels[at])
         effects = [design.table[at, s] @ fit.coef[s, None] for s in design.spans]
         effect = rows.centred(effects.pop(function))
         covariates = design.table[np.ix_(at, design.covariates[fit.support])]

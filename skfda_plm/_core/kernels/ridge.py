@@ -16,7 +16,7 @@ LEAST_FREEDOM = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class WeightedRows:
     """The rows' weights, and a label for those that are held out together."""
 
     weights: Floats
@@ -82,7 +82,7 @@ class Smoother:
     shares : (penalties, k) how much of each gets through.
     """
 
-    def __init__(self, features: Floats, rows: Rows) -> None:
+    def __init__(self, features: Floats, rows: WeightedRows) -> None:
         self.rows, columns = rows, rows.centred(features)
         self.means = rows.scales[:, 0] ** 2 @ features
         values, axes = eigenvectors(columns)

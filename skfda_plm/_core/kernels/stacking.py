@@ -12,9 +12,9 @@ from scipy.optimize import nnls
 
 from ..subsets import systematic_sample
 from ..typing import Floats
-from .candidates import CANDIDATES, Kernel, Metric, Pairs, Shape, View, metrics
+from .candidates import CANDIDATES, Kernel, KernelShape, Metric, Pairs, View, metrics
 from .problem import Problem
-from .ridge import Ridge, Rows, Smoother
+from .ridge import Ridge, Smoother, WeightedRows
 
 # All candidates are tried on few landmarks, and the finalists then get many. In
 # benchmarks/audit_kernel.py that halves the time, and costs under 1% of the error.
@@ -183,7 +183,10 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
 
 
 def _smoothers(
-    values: Floats, rows: Rows, size: int, candidates: Sequence[tuple[View, Shape]]
+    values: Floats,
+    rows: WeightedRows,
+    size: int,
+    candidates: Sequence[tuple[View, KernelShape]],
 ) -> dict[Kernel, Smoother]:
     """Return the candidates, on ``size`` landmarks.
 

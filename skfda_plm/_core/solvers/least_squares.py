@@ -153,7 +153,8 @@ def require_more_rows(n: int, k: int) -> None:
         raise ValueError(
             f"The model has {k} parameters but only {n} rows (n_samples={n}); at most "
             f"{n - 1} parameters work. Use fewer covariates or components, or "
-            'penalty="scad".'
+            'penalty="scad". If the columns are readings of a curve, as in a table of '
+            "spectra, join them with make_frame."
         )
 
 

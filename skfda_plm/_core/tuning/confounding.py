@@ -46,7 +46,9 @@ def confounding_directions(data: Sufficient, priors: Priors) -> Floats:
     gains = logs.max(axis=0)
     coef = spectrum.variances[logs.argmax(axis=0)].T * (spectrum.images.T @ projections)
     directions = spectrum.functions @ coef
-    for j in range(min(n_variates, MAX_SHARP)) if priors.spikes is not None else ():
+    for j in range(min(n_variates, MAX_SHARP)):
+        if priors.spikes is None:
+            break
         variate = replace(data, projections=projections[:, [j]])
         root, weight = next(impact_roots(variate, priors.spikes))
         fitted = np.linalg.lstsq(data.root @ root, projections[:, j])[0]

@@ -51,7 +51,9 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
         extra, aliases = _confounding(columns, search, exposures, search.priors)
         combination = np.column_stack([combination, extra])
         # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
-        penalty = np.append(penalty, np.full(extra.shape[1], 1 / moments.n_events))
+        penalty = np.append(
+            penalty, _new_variances(regression.data, extra) / moments.n_events
+        )
     inflation = regression.inflation.along(combination) if regression.inflation else 1
     rough, probes, share = search.priors.rough, None, 1.0
     if not pilot:
@@ -139,9 +141,27 @@ def _confounding(
     return directions, aliases
 
 
+def _new_variances(data: Sufficient, directions: Floats) -> Floats:
+    """Return how much directions may vary in new rows, where 1 is as in these.
+
+    Few rows that overlap, as windows of lags do, hardly show the variation of a long
+    sum. It is taken to be at least that of a typical direction.
+    """
+    rank, m = data.root.shape
+    if rank < data.df or not directions.size:
+        return np.ones(directions.shape[1])
+    typical = np.median(np.linalg.eigvalsh(data.root @ data.root.T)) * rank / m
+    return np.asarray(np.maximum(typical * np.sum(directions**2, axis=0), 1))
+
+
 def _n_distinct(columns: Conditional) -> int:
-    """Return how many distinct curves the rows have, whatever their weights."""
+    """Return how many distinct curves the rows have, whatever their weights.
+
+    Rows that are fitted perfectly have no working weight, and do not count.
+    """
     own = columns.design.table[:, columns.design.spans[columns.function]]
+    sizes = np.einsum("ij,ij->i", own, own)
+    own = own[sizes > 1e-8 * sizes.max()]
     # Sums of all columns, since any one may be constant, as where curves start at 0.
     ramp = np.linspace(0, 1, own.shape[1])
     angles = np.arctan2(own @ ramp[::-1], own @ ramp)

@@ -11,7 +11,7 @@ from ..inference.after_selection import refit_with_controls
 from ..inference.covariance import Covariance
 from ..tuning.choice import Choice
 from ..typing import Floats, Ints
-from .structure import Structure
+from .structure import EffectStructure
 from .variables import VARYING
 from .variation import Variation, with_confounders
 
@@ -21,7 +21,7 @@ class VaryingFit:
     """A fit whose last functions are the ``variations`` of its ``structure``."""
 
     fit: Fit
-    structure: Structure
+    structure: EffectStructure
     variations: list[Variation]
 
     @property

@@ -12,7 +12,7 @@ from ..design import submatrix
 from ..tuning.components import first_minimum
 from ..typing import Floats, Ints
 from .grid import FEW_VALUES
-from .structure import Structure
+from .structure import EffectStructure
 from .variables import CONSTANT, VARYING
 
 # Each is 1 at 0, so that a window's weight counts rows.
@@ -51,7 +51,7 @@ class KernelSmoother:
     """Local polynomial fits of ``target``, whose errors are like the ``residuals``."""
 
     def __init__(
-        self, structure: Structure, target: Floats, residuals: Floats, kernel: str
+        self, structure: EffectStructure, target: Floats, residuals: Floats, kernel: str
     ) -> None:
         self.structure, self.kernel, fine = structure, KERNELS[kernel], structure.grid
         size = int(max(10 * fine.n_values**0.25, FEW_VALUES))

@@ -10,7 +10,7 @@ from .double_scad import ScadSolutions, double_scad
 from .grid import interpolation
 from .kernel import KernelSmoother, LocalFit
 from .search import StructureSearch
-from .structure import Structure
+from .structure import EffectStructure
 from .variables import VARYING
 
 
@@ -49,7 +49,7 @@ class PaperMethods:
 
     def penalised(
         self, search: StructureSearch
-    ) -> tuple[LocalFit, Structure, ScadSolutions | None]:
+    ) -> tuple[LocalFit, EffectStructure, ScadSolutions | None]:
         """Return the double SCAD estimate whose structure the search scores best."""
         settings, least = self.settings, self.structure.variables.least
         pilot = self.smoother.fit(np.full_like(least, VARYING), 0, settings.bandwidth)

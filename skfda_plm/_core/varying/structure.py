@@ -24,7 +24,7 @@ N_CANDIDATES = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
+class EffectStructure:
     """What was found of the variables that the search tried last.
 
     Attributes
@@ -108,7 +108,7 @@ class Structure:
 
 def find_structure(
     design: Design, curves: Floats, index: Floats, least: Ints
-) -> tuple[Structure, StructureSearch]:
+) -> tuple[EffectStructure, StructureSearch]:
     """Class the design's covariates, given the least effect that each may get.
 
     The columns ``curves`` are in every fit. Among many covariates, the search takes
@@ -149,7 +149,7 @@ def find_structure(
     aliases = identified.take(np.flatnonzero(~is_left)).covariates
     effects = np.clip(found, variables.least, VARYING)
     chance = search.inflation[1], search.reliability, search.margin
-    return Structure(grid, variables, effects, found, *chance, aliases), search
+    return EffectStructure(grid, variables, effects, found, *chance, aliases), search
 
 
 def leading_components(design: Design, searches: list[Search]) -> Floats:
