@@ -69,9 +69,12 @@ def holds(band, truth):
     return (lower <= truth) & (truth <= upper)
 
 
-def draw(rng, curves, shape, ar):
+def draw(rng, curves, shape, ar, dated):
     values, covariates, y = simulate(rng, curves, shape, ar)
-    model = Model().fit(FDataGrid(values, T), y, covariates)
+    frame = make_frame(FDataGrid(values, T), covariates)
+    if dated:
+        frame.index = pd.date_range("2020", periods=len(y))
+    model = Model().fit(frame, y)
     inference, gamma = model.inference(), true_gamma(curves, shape)
     band = inference.band()
     half = (band.upper - band.estimate).data_matrix.ravel()
@@ -103,9 +106,10 @@ def main():
     options = parser(__doc__, draws=300)
     options.add_argument("--no-r", action="store_true", help="leave out pfr")
     options = options.parse_args()
-    for ar in (0.0, 0.7):
-        cells = [{"curves": c, "shape": s, "ar": ar} for c in CURVES for s in SHAPES]
-        draws = replicate(draw, cells, options).drop(columns="ar")
+    for ar, dated in ((0.0, False), (0.7, True), (0.7, False)):
+        rows = {"ar": ar, "dated": dated}
+        cells = [{"curves": c, "shape": s} | rows for c in CURVES for s in SHAPES]
+        draws = replicate(draw, cells, options).drop(columns=list(rows))
         tables = draws.pop("table")
         if not options.no_r and not ar:
             theirs = [
@@ -116,7 +120,7 @@ def main():
             ]
             draws = draws.join(pd.DataFrame(theirs).add_prefix("pfr "))
         table = draws.groupby(["curves", "shape"], sort=False).mean()
-        show(f"Errors, curves and covariates AR({ar})", table)
+        show(f"Errors, curves and covariates AR({ar}); dated: {dated}", table)
         summary = table.agg(["min", "mean"])
         summary.loc["geometric mean"] = gmean(table)
         show("Over the twelve designs", summary, ".4f")

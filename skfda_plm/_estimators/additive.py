@@ -148,7 +148,9 @@ class AdditiveModel(PredictiveModel):
         pulls[timeline.order] = (fit.residuals - fit.trimmed) * weights_of(fit.design)
         if (grown := [term.grown(sample, pulls) for term in functions]) != functions:
             terms, fit = fit_terms(grown, [all_columns(t, sample) for t in grown])
-        if kernels := learn_kernels(self.kernel, terms.functions, fit, sample):
+        with single_thread():
+            kernels = learn_kernels(self.kernel, terms.functions, fit, sample)
+        if kernels:
             own = [*terms.functions, *kernels]
             terms, fit = fit_terms(own, [all_columns(t, sample) for t in own])
         self._warn_unless_converged(fit)

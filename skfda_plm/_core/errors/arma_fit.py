@@ -22,6 +22,8 @@ MAX_EVALUATIONS = 150
 # With this many rows a regressor, fitting hardly biases the residuals' correlations,
 # and the restricted likelihood would take longer than the fit (benchmarks.speed).
 AMPLE_ROWS = 250
+# In more rows, an autoregression finds a weak slow part by itself.
+LONG_SERIES = 4000
 # One step leaves a weekly cycle's errors too weak (benchmarks.coverage).
 EM_STEPS = 2
 SIMPLE_ORDERS = [(0, 1), (1, 0), (1, 1)]
@@ -197,7 +199,9 @@ def fit_sieve(
             break
         process = replace(process, sigma2=float(likelihood.deviance(process)[1]))
     # Short series cannot tell such a slow part from their own levels.
-    return process if has_levels else _or_slow_part(process, likelihood, penalty)
+    if has_levels or n > LONG_SERIES:
+        return process
+    return _or_slow_part(process, likelihood, penalty)
 
 
 def _or_slow_part(

@@ -13,8 +13,8 @@ from .covariance import Covariance
 
 # Past this leverage, the residuals show nothing of a direction.
 FULL_LEVERAGE = 1 - 1e-7
-# Below this, (I - H)^(-1/2) is I + H / 2 to within 2e-6.
-SLIGHT_LEVERAGE = 2e-3
+# Below this, (I - H)^(-1/2) is I + H / 2 to within 4e-5.
+SLIGHT_LEVERAGE = 0.01
 CONTRASTS_AT_ONCE = 32
 
 

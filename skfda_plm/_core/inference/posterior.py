@@ -84,8 +84,12 @@ class Posterior:
         simultaneous: bool = False,
         sums: bool = False,
     ) -> Floats:
-        """Return (3, c) the estimate and both edges, for contrasts along a path."""
-        half, df = np.sqrt(self.variances(contrasts, sums=sums)), self.df(contrasts)
+        """Return (3, c) the estimate and both edges, for contrasts along a path.
+
+        A simultaneous band must hold at any peak, so it is widened as sums are.
+        """
+        half = np.sqrt(self.variances(contrasts, sums=sums or simultaneous))
+        df = self.df(contrasts)
         if simultaneous and half.any():
             half *= simultaneous_quantile(contrasts, self.matrix, confidence_level, df)
         else:
