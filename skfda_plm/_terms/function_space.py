@@ -23,6 +23,8 @@ from .._inputs.curves import coefficients, on_grid, with_coefficients
 
 # Up to this many points or basis functions, γ is free at each.
 WHOLE_SPACE = 100
+# Or this many once the space has grown, so that one reading's effect is exact.
+GROWN_WHOLE_SPACE = 300
 # Beyond that, splines fill up the leading components to this many functions.
 N_FUNCTIONS = 80
 # Those grow to all that the curves show, within these limits on time and memory.
@@ -145,8 +147,7 @@ def _axes_on_grid(
     spanning, n = coefficients(fpca.components_).T, fpca.n_samples_
     if fpca.regularization is None:
         most = WHOLE_SPACE if values is None else min(MAX_FUNCTIONS, MAX_CELLS // n)
-        # At twice the size of the curves' span, a single reading's effect is exact too.
-        if len(grid) <= min(most, 2 * (n + N_FUNCTIONS)):
+        if len(grid) <= min(most, max(n + N_FUNCTIONS, GROWN_WHOLE_SPACE)):
             return np.eye(len(grid))
         size = N_FUNCTIONS
         if values is not None and n + N_FUNCTIONS > most:
