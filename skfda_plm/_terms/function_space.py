@@ -88,7 +88,10 @@ def function_space(fpca: AlignedFPCA, values: Matrix | None = None) -> FunctionS
     if holds_lags(like):
         priors = priors.beside(decaying_roots(grid, to_coef), len(priors.roots) / 3)
     if isinstance(like, FDataGrid) and not fpca._is_sparse:
-        priors = replace(priors, spikes=projection.T / reading_weights(grid))
+        # Until it grows, the space cannot tell near neighbours on a fine grid apart.
+        step = len(grid) // GROWN_WHOLE_SPACE + 1 if values is None else 1
+        spikes = projection[::step].T / reading_weights(grid)[::step]
+        priors = replace(priors, spikes=spikes)
     return FunctionSpace(basis, projection, components, priors)
 
 
