@@ -128,8 +128,7 @@ class Terms:
         for term, function in zip(self.functions, fit.functions, strict=True):
             choice, variance = function.choice, variances[int(term.drifts)]
             variance += term.unknown_variance(sample, function.coef)
-            # What γ leaves unsettled beside a kernel term, that term makes up for.
-            if choice.remainder is None or term.has_kernel:
+            if choice.remainder is None:
                 parts.append(term.columns(sample, choice.combination))
                 continue
             columns = term.columns(sample, np.eye(len(function.coef)))

@@ -100,9 +100,8 @@ class _Partialled:
         used = np.append(self.given, columns.own)
         net = np.vstack([-self.slopes, np.eye(len(columns.own))])
         plain = net.T @ submatrix(columns.plain, used) @ net
-        return Inflation(
-            plain, net.T @ submatrix(columns.spread, used) @ net, self.floor
-        )
+        spread = net.T @ submatrix(columns.spread, used) @ net
+        return Inflation(plain, spread, self.floor, columns.design.n_rows)
 
     def deflated(self, prior: Floats) -> Sufficient:
         """Return the regression, with its evidence reduced for dependence."""

@@ -11,11 +11,16 @@ from ..typing import Floats
 
 
 class Inflation(NamedTuple):
-    """U'U and U'CU, for errors of correlation C; below ``floor`` both are rounding."""
+    """U'U and U'CU, for errors of correlation C; below ``floor`` both are rounding.
+
+    No eigenvalue of C exceeds the number of rows, ``most``. A model from very few dates
+    can have a far larger variance than the errors show.
+    """
 
     gram: Floats
     spread: Floats
     floor: float
+    most: float = np.inf
 
     def along(self, directions: Floats) -> Floats:
         """Return by how much dependence multiplies the noise in each direction."""
@@ -24,7 +29,7 @@ class Inflation(NamedTuple):
             quadratic_forms(directions.T, matrix).clip(0) + floor
             for matrix in (self.gram, self.spread)
         )
-        return np.asarray(dependent / plain)
+        return np.asarray(np.minimum(dependent / plain, self.most))
 
 
 @dataclass(frozen=True, eq=False)
