@@ -200,6 +200,7 @@ def test_intervals_beside_a_kernel_allow_for_what_few_curves_leave_unseen():
     rng = np.random.default_rng(0)
     readings = rng.normal(size=(300, 400))
     curves, y = FDataGrid(readings), readings[:, 7] + 0.1 * rng.normal(size=300)
-    model = Model(kernel="curve", time=None).fit(curves[:100], y[:100])
+    model = PartiallyLinearFunctionalRegression(kernel="curve", time=None)
+    model.fit(curves[:100], y[:100])
     limits = model.predict_interval(curves[100:])
     assert np.mean((limits["lower"] < y[100:]) & (y[100:] < limits["upper"])) > 0.85

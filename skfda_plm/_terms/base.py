@@ -43,6 +43,8 @@ class Term(ABC):
     may_bend : whether ``smooth`` could name that curve.
     exposure : that curve's training readings, if the term can `integrate` others.
     has_kernel : whether that curve has a kernel term too.
+    remainder_share : how much of its `Choice.remainder` a prediction is left with. A
+        kernel term makes up for the rest.
     has_graph : whether ``basis`` means something, so that there is a band to draw.
     is_incomplete : whether the training rows have an `unknown_variance`.
     drifts : whether it is a function of time, so that its error lasts from row to row.
@@ -58,6 +60,7 @@ class Term(ABC):
     may_bend = False
     exposure: Exposure | None = None
     has_kernel = False
+    remainder_share = 1.0
     has_graph = True
     is_incomplete = False
     drifts = False

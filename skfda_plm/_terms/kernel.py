@@ -47,6 +47,7 @@ class KernelTerm(Term):
         rows = ranked[systematic_sample(len(values), MAX_ROWS)]
         problem = Problem.of(linear, function, rows)
         self.stack = stack = fit_stack(values[rows], problem)
+        curve.remainder_share = stack.linear_weight
         probes = nonlinear_probes(values, ranked, stack.view)
         self.tests = LinearityTest(linear, function, probes)
         self.basis = FDataGrid(np.zeros((len(stack.means), 2)))

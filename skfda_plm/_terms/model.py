@@ -134,9 +134,8 @@ class Terms:
             columns = term.columns(sample, np.eye(len(function.coef)))
             parts.append(columns @ choice.combination)
             columns = columns - function.centres
-            variance += np.einsum("ij,ij->i", columns @ choice.remainder, columns).clip(
-                0
-            )
+            unsettled = np.einsum("ij,ij->i", columns @ choice.remainder, columns)
+            variance += term.remainder_share * unsettled.clip(0)
         columns = np.hstack(parts) - fit.solution.design.centres[:-1]
         return columns, variances[0], variances[1]
 

@@ -40,6 +40,7 @@ class Stack:
     variances : each kernel's prior variance times its weight, for an effect whose
         coefficients have length 1.
     total : the response's variance, on that scale.
+    linear_weight : what the stack left to the curve's linear fit.
     view : that of the nonlinear kernel that predicts best.
     unlearnt : (n, c) the covariates' combinations that the curves predict, each times
         the root of its fit's degrees of freedom over its held-out squared error.
@@ -50,6 +51,7 @@ class Stack:
     ratios: Floats
     variances: Mapping[Kernel, float]
     total: float
+    linear_weight: float
     view: View
     unlearnt: Floats
 
@@ -177,9 +179,9 @@ def fit_stack(values: Floats, problem: Problem) -> Stack:
         k: w * effect.fits[k].variance / length for k, w in effect.members.items()
     }
     total = float(response @ response / length) or 1.0
-    return Stack(
-        maps, means, ratios, variances, total, best.metric.view, np.hstack(unlearnt)
-    )
+    left = max(1 - sum(effect.members.values()), 0)
+    view = best.metric.view
+    return Stack(maps, means, ratios, variances, total, left, view, np.hstack(unlearnt))
 
 
 def _smoothers(
