@@ -196,11 +196,12 @@ def test_refusals(fitted, options, n, message):
         PartiallyLinearFunctionalRegression(**options).fit(X[:n], y[:n])
 
 
-def test_intervals_beside_a_kernel_allow_for_what_few_curves_leave_unseen():
+@pytest.mark.parametrize("kernel", [None, "curve"])
+def test_intervals_allow_for_what_few_curves_leave_unseen(kernel):
     rng = np.random.default_rng(0)
     readings = rng.normal(size=(300, 400))
     curves, y = FDataGrid(readings), readings[:, 7] + 0.1 * rng.normal(size=300)
-    model = PartiallyLinearFunctionalRegression(kernel="curve", time=None)
+    model = PartiallyLinearFunctionalRegression(kernel=kernel, time=None)
     model.fit(curves[:100], y[:100])
     limits = model.predict_interval(curves[100:])
     assert np.mean((limits["lower"] < y[100:]) & (y[100:] < limits["upper"])) > 0.85

@@ -87,7 +87,9 @@ def function_space(fpca: AlignedFPCA, values: Matrix | None = None) -> FunctionS
     priors = priors.beside(component_roots(components, variances, fpca.n_samples_))
     if holds_lags(like):
         priors = priors.beside(decaying_roots(grid, to_coef), len(priors.roots) / 3)
-    if isinstance(like, FDataGrid) and not fpca._is_sparse:
+    # In the span of few curves, a reading's effect would fit them and no new curve.
+    is_exact = values is None or len(basis) == len(grid)
+    if isinstance(like, FDataGrid) and not fpca._is_sparse and is_exact:
         # Until it grows, the space cannot tell near neighbours on a fine grid apart.
         step = len(grid) // GROWN_WHOLE_SPACE + 1 if values is None else 1
         spikes = projection[::step].T / reading_weights(grid)[::step]
