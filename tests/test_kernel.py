@@ -197,7 +197,7 @@ def test_refusals(fitted, options, n, message):
 
 
 @pytest.mark.parametrize("kernel", [None, "curve"])
-def test_intervals_allow_for_what_few_curves_leave_unseen(kernel):
+def test_intervals_fit_a_sharp_effect_in_few_rough_curves(kernel):
     rng = np.random.default_rng(0)
     readings = rng.normal(size=(300, 400))
     curves, y = FDataGrid(readings), readings[:, 7] + 0.1 * rng.normal(size=300)
@@ -205,3 +205,4 @@ def test_intervals_allow_for_what_few_curves_leave_unseen(kernel):
     model.fit(curves[:100], y[:100])
     limits = model.predict_interval(curves[100:])
     assert np.mean((limits["lower"] < y[100:]) & (y[100:] < limits["upper"])) > 0.85
+    assert limits["std_err"].mean() < 0.15

@@ -25,6 +25,8 @@ from .._inputs.curves import coefficients, on_grid, with_coefficients
 WHOLE_SPACE = 100
 # Or this many once the space has grown, so that one reading's effect is exact.
 GROWN_WHOLE_SPACE = 300
+# Curves are rough if components all as weak as the last hold this much variance.
+ROUGH_SHARE = 0.05
 # Beyond that, splines fill up the leading components to this many functions.
 N_FUNCTIONS = 80
 # Those grow to all that the curves show, within these limits on time and memory.
@@ -152,7 +154,11 @@ def _axes_on_grid(
     spanning, n = coefficients(fpca.components_).T, fpca.n_samples_
     if fpca.regularization is None:
         most = WHOLE_SPACE if values is None else min(MAX_FUNCTIONS, MAX_CELLS // n)
-        if len(grid) <= min(most, max(n + N_FUNCTIONS, GROWN_WHOLE_SPACE)):
+        shares = fpca.explained_variance_ratio_
+        # Where the variances hardly fall, new curves lie far outside the training span.
+        is_rough = shares[-1] * len(shares) > ROUGH_SHARE
+        is_small = len(grid) <= max(n + N_FUNCTIONS, GROWN_WHOLE_SPACE)
+        if len(grid) <= most and (is_small or is_rough):
             return np.eye(len(grid))
         size = N_FUNCTIONS
         if values is not None and n + N_FUNCTIONS > most:

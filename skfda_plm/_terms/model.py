@@ -135,7 +135,7 @@ class Terms:
             parts.append(columns @ choice.combination)
             columns = columns - function.centres
             unsettled = np.einsum("ij,ij->i", columns @ choice.remainder, columns)
-            variance += term.remainder_share * unsettled.clip(0)
+            variance += term.remainder_share * (1 - choice.sharp) * unsettled.clip(0)
         columns = np.hstack(parts) - fit.solution.design.centres[:-1]
         return columns, variances[0], variances[1]
 

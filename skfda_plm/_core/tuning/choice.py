@@ -59,6 +59,8 @@ class Choice:
     error_if_rough : gives the expected squared error (m, m) of any coefficients, were
         the function known to be rough.
     probes, probe_share : (m, q) directions to test it by, as `choose_probes` has them.
+    sharp : the probability of points of impact, under which predictions have no such
+        ``remainder``.
     path : the search over the number of components.
     aliases : the covariates (0 to d - 1) that the function's columns determine.
     """
@@ -72,6 +74,7 @@ class Choice:
     path: ComponentPath | None = None
     aliases: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     probe_share: float = 1.0
+    sharp: float = 0.0
 
     @classmethod
     def leading(cls, m: int, count: int, path: ComponentPath | None = None) -> "Choice":

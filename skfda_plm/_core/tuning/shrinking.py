@@ -70,6 +70,7 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
         None if pilot else _component_path(columns, search, data.df),
         aliases,
         share,
+        found.sharp,
     )
 
 

@@ -141,12 +141,14 @@ class Shrinkage:
     penalty : (r,) of their coefficients.
     error_variance : its posterior mean.
     remainder : (m, m) the squared error beyond the ridge regression's covariance.
+    sharp : the posterior probability of points of impact, which ``remainder`` ignores.
     """
 
     functions: Floats
     penalty: Floats
     error_variance: float
     remainder: Floats
+    sharp: float = 0.0
 
 
 def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
@@ -173,7 +175,8 @@ def average_over_priors(pilot: Spectrum, priors: Priors) -> Shrinkage:
     doubt = Mixture(spectra[:n_spread], log_prior[:n_spread] + VISIBLE, TEMPERING)
     remainder = doubt.squared_error(estimate)
     remainder -= functions * (error_variance * shares) @ functions.T
-    return Shrinkage(functions, 1 / shares - 1, error_variance, remainder)
+    sharp = sum(mass.sum() for s, mass in mixture.members if s in spectra[n_spread:])
+    return Shrinkage(functions, 1 / shares - 1, error_variance, remainder, sharp)
 
 
 def error_if_rough(data: Sufficient, root: Floats, estimate: Floats) -> Floats:
