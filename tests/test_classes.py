@@ -4,10 +4,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.utils.class_weight import compute_sample_weight
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from skfda_plm import PartiallyLinearFunctionalClassifier as Classifier
@@ -78,12 +79,10 @@ def test_displays_take_one_class(model, display):
 
 def test_held_out_log_odds_are_nearly_those_of_refits():
     model = Classifier(2).fit(FRAME[:80], Y[:80] == "a")
-    columns = dense_design(model, DATA)[:80, 1:]
+    columns, y = dense_design(model, DATA)[:80], 1 * (Y[:80] == "a")
     exact = [
-        LogisticRegression(C=1e9, solver="newton-cholesky")
-        .fit(np.delete(columns, i, 0), np.delete(Y[:80] == "a", i))
-        .decision_function(columns[[i]])[0]
-        for i in range(80)
+        sm.Logit(np.delete(y, i), np.delete(columns, i, 0)).fit(disp=False).params @ row
+        for i, row in enumerate(columns)
     ]
     fit = model._fit
     assert np.std(fit.held_out_predictor() - exact) < 0.3 * np.std(
@@ -94,11 +93,10 @@ def test_held_out_log_odds_are_nearly_those_of_refits():
 @pytest.mark.parametrize("class_weight", ["balanced", {True: 3}])
 def test_class_weights_are_scikit_learns(class_weight):
     model = Classifier(2, class_weight=class_weight).fit(FRAME, Y == "a")
-    columns = dense_design(model, DATA)[:300, 1:]
-    theirs = LogisticRegression(
-        C=1e9, class_weight=class_weight, solver="newton-cholesky", tol=1e-10
-    ).fit(columns, Y == "a")
-    assert_allclose(model.coef_, theirs.coef_[0, :2], rtol=1e-5)
+    columns, y = dense_design(model, DATA)[:300], Y == "a"
+    weights = compute_sample_weight(class_weight, y)
+    theirs = sm.GLM(1 * y, columns, sm.families.Binomial(), var_weights=weights).fit()
+    assert_allclose(model.coef_, theirs.params[1:3], rtol=1e-5)
 
 
 @pytest.mark.parametrize("groups", [None, "set"])

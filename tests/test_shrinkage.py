@@ -234,3 +234,10 @@ def test_a_covariate_that_goes_with_one_reading_does_not_take_its_effect():
         errors.append(Model(time=None).fit(FDataGrid(readings), y, z[:, None]).coef_[0])
     # Leaving the curve out would give 0.27.
     assert abs(np.mean(errors)) < 0.08
+
+
+def test_covariates_may_outnumber_the_ways_in_which_curves_vary():
+    rng = np.random.default_rng(0)
+    curves, z = FDataGrid(rng.normal(size=(200, 2))), rng.normal(size=(200, 6))
+    model = Model().fit(curves, z.sum(axis=1) + 0.1 * rng.normal(size=200), z)
+    assert_allclose(model.coef_, 1, atol=0.05)

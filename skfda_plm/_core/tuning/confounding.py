@@ -46,7 +46,7 @@ def confounding_directions(data: Sufficient, priors: Priors) -> Floats:
     gains = logs.max(axis=0)
     coef = spectrum.variances[logs.argmax(axis=0)].T * (spectrum.images.T @ projections)
     directions = spectrum.functions @ coef
-    for j in range(min(n_variates, MAX_SHARP)):
+    for j in range(min(len(gains), MAX_SHARP)):
         if priors.spikes is None:
             break
         variate = replace(data, projections=projections[:, [j]])
@@ -54,9 +54,8 @@ def confounding_directions(data: Sufficient, priors: Priors) -> Floats:
         fitted = np.linalg.lstsq(data.root @ root, projections[:, j])[0]
         left = max(1 - projections[:, j] @ data.root @ root @ fitted, 1e-12)
         # Schwarz's approximation for two coefficients, with the point's prior weight.
-        gain = np.log(FINE_WEIGHT * weight / max(data.df, 1)) - data.df / 2 * np.log(
-            left
-        )
+        gain = np.log(FINE_WEIGHT * weight / max(data.df, 1))
+        gain -= data.df / 2 * np.log(left)
         if gain > gains[j] and left * data.df > 1e-6:
             gains[j], directions[:, j] = gain, root @ fitted
     # Each covariate is another chance to be fooled. One that the function determines
