@@ -80,7 +80,8 @@ def test_a_forecast_widens_after_large_errors_and_only_then():
         variance = 0.03 + 0.2 * y[t] ** 2 + 0.77 * variance
     model, new = Model().fit(frame[:1000], y[:1000]), frame[1000:]
     found, quartiles = model.forecast(new, y[1000:]), pd.qcut(spreads[1000:], 4)
-    assert covered(found, y[1000:]).groupby(quartiles).mean().between(0.92, 0.98).all()
+    rates = covered(found, y[1000:]).groupby(quartiles, observed=True).mean()
+    assert rates.between(0.92, 0.98).all()
     later = model.forecast(new, y[1000:] + 9 * (np.arange(2000) >= 50))
     assert_allclose(later[:51], found[:51])
     assert Volatility.fit(rng.standard_t(3, 1000), np.arange(1000)) is None

@@ -333,7 +333,7 @@ def _closed_weekdays(dates: Instants) -> Bools:
     for week in WORKING_WEEKS:
         if not counts[~week].any():
             days = as_datetimes(dates.local).astype("M8[D]")
-            steps = np.busday_count(days[:-1], days[1:], week)
+            steps = np.busday_count(days[:-1], days[1:], week.tolist())
             skipped = np.diff(days).astype(np.int64) - steps
             if skipped.any() and np.median(steps) <= 1:
                 return np.asarray(~week)

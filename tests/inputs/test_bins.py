@@ -113,7 +113,8 @@ def test_a_table_is_copied_and_a_memory_map_is_not(tmp_path):
 @pytest.mark.parametrize("alias", ["W", "W-FRI", "M", "Q"])
 def test_periods_are_cut_into_periods(alias):
     table = noise(pd.period_range("2023-01-03", periods=200, freq="D"))
-    frame, expected = curves_by_period(table, alias), table["x"].resample(alias).sum()
+    frame = curves_by_period(table, alias)
+    expected = table["x"].groupby(table.index.asfreq(alias)).sum()
     assert frame.index.equals(expected.index)
     assert_allclose(np.nansum(values(frame["x"].array), axis=1), expected)
 
