@@ -88,14 +88,14 @@ def _unlearnt_bias(
 
     The bias is at most the product of the errors in m and in a covariate's prediction,
     over that covariate's own variance (Chernozhukov and others, 2018). Each squared
-    error is edf / n of its noise. Half the bound puts all of it inside an interval.
+    error is edf / n of its noise.
     """
     design, n = linear.design, linear.design.n_rows
     at = design.covariates[linear.support]
     columns = problem.rows.centred(design.table[np.ix_(rows, at)])
     loadings = np.linalg.lstsq(columns, stack.unlearnt)[0]
     edf = np.sum(stack.ratios / (1 + stack.ratios))
-    bounds = np.sum(loadings**2, axis=1) * edf / (2 * n) ** 2
+    bounds = np.sum(loadings**2, axis=1) * edf / n**2
     return dict(zip((design.names[j] for j in at), bounds.tolist(), strict=True))
 
 
