@@ -75,11 +75,12 @@ def _tune(
         spread = errors.spread(table) if errors and not errors.is_white else None
         return backfit(replace(moments, spread=spread), searches, folds, choices)
 
-    misfit, choices = moments.misfit(choices), retuned(choices, errors)
+    of_pilot, choices = choices, retuned(choices, errors)
     can_depend = (
         design.sampling.periods is not None or design.sampling.groups is not None
     )
-    if can_depend and moments.misfit(choices) < LIKE_THE_PILOT * misfit:
+    misfit = moments.misfit
+    if can_depend and misfit(choices) < LIKE_THE_PILOT * misfit(of_pilot):
         pilot = _pilot(chosen(design, choices), method, predictor)[0]
         choices, errors = retuned(choices, _working_model(pilot)), None
     return choices, errors

@@ -14,7 +14,6 @@ from .choice import Choice, Search
 from .components import ComponentPath, bic_path, solve_root
 from .confounding import confounding_directions, determined
 from .moments import Conditional
-from .priors import Priors
 from .probes import choose_probes
 from .smoothness import Spectrum, average_over_priors, error_if_rough, most_likely
 from .sufficient import Inflation, Sufficient
@@ -45,10 +44,9 @@ def shrink(columns: Conditional, searches: Sequence[Search], pilot: bool) -> Cho
     combination = found.functions
     penalty = found.penalty
     aliases = design.covariates[:0]
-    others = [j for j, other in enumerate(searches) if search.of_time > other.of_time]
-    exposures = np.append(design.covariates, columns.positions_of(others))
-    if not pilot and len(exposures) and search.unshrinks_confounders:
-        extra, aliases = _confounding(columns, search, exposures, search.priors)
+    exposures = design.covariates[:0] if pilot else _exposures(columns, searches)
+    if len(exposures) and search.unshrinks_confounders:
+        extra, aliases = _confounding(columns, search, exposures)
         combination = np.column_stack([combination, extra])
         # A unit-information prior (Kass and Wasserman, 1995), as BIC's is.
         penalty = np.append(
@@ -111,11 +109,19 @@ class _Partialled:
         )
 
 
+def _exposures(columns: Conditional, searches: Sequence[Search]) -> Ints:
+    """Return the covariates and, for a function of time, the columns of all others."""
+    of_time = searches[columns.function].of_time
+    others = [j for j, other in enumerate(searches) if of_time and not other.of_time]
+    return np.append(columns.design.covariates, columns.positions_of(others))
+
+
 def _confounding(
-    columns: Conditional, search: Search, exposures: Ints, priors: Priors
+    columns: Conditional, search: Search, exposures: Ints
 ) -> tuple[Floats, Ints]:
     """Return the directions that predict the given ``exposures``, and aliases."""
-    gram, design = columns.gram, columns.design
+    gram, design, priors = columns.gram, columns.design, search.priors
+    assert priors is not None
     if search.controls is not None:
         return search.controls, design.covariates[:0]
     if search.imputed:  # The covariates' own part in the function is taken out.
