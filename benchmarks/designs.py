@@ -161,12 +161,19 @@ class Design:
 
 
 def draw_design(
-    rng, response="number", *, structure=None, curves=None, shape=None, n=None
+    rng,
+    response="number",
+    *,
+    structure=None,
+    curves=None,
+    shape=None,
+    n=None,
+    points=None,
 ):
     """Return a design; the traits that are not given are drawn."""
     structure = structure or pick(rng, STRUCTURES)
     rows = Rows.draw(rng, n or round(log_uniform(rng, 30, 800)), structure)
-    t = np.linspace(0, 1, round(log_uniform(rng, 15, 250)))
+    t = np.linspace(0, 1, points or round(log_uniform(rng, 15, 250)))
     curves = curves or pick(rng, CURVES)
     shape = shape or pick(
         rng, [s for s in SHAPES if s != "peak" or curves == "spectra"]
