@@ -20,6 +20,7 @@ from . import (
     audit_spread,
     audit_surface,
     audit_varying,
+    bands,
     coverage,
     forecasts,
     panels,
@@ -27,8 +28,15 @@ from . import (
     sparse,
     varying_coefficient,
 )
-from .bands import holds
-from .designs import SHAPES, draw_design, log_uniform, pick
+from .designs import (
+    SHAPES,
+    Rows,
+    curve_root,
+    draw_design,
+    draw_gamma,
+    log_uniform,
+    pick,
+)
 from .study import rmse
 
 
@@ -46,7 +54,7 @@ def of_curve(model, design, rng):
     effect = inference.effect(window=t[[first, last]]).iloc[0]
     truth, inside = (
         t[1] * design.gamma[first : last + 1].sum(),
-        holds(band, design.gamma),
+        bands.holds(band, design.gamma),
     )
     test = "size" if design.traits["shape"] == "zero" else "power"
     return of_coefficients(inference.table[1:], design.beta) | {
@@ -76,6 +84,43 @@ def lags(rng):
         frame["x"] = make_frame({"x": curves})["x"].array
     model = Regression(**design.arguments).fit(design.X, design.y)
     return {"error": rmse(model.predict(design.X_test) - design.y_test)}
+
+
+def fixed_designs(rng):
+    """The designs of `bands`, where dependent rows may lack their dates."""
+    rows = pick(rng, [(0, False), (0.7, True), (0.7, False)])
+    found = bands.draw(
+        rng, pick(rng, [*bands.CURVES]), pick(rng, [*bands.SHAPES]), *rows
+    )
+    return {
+        "band covers": found["pointwise"],
+        "band under 0.8": found["pointwise"] < 0.8,
+        "band width": found["width"],
+        "simultaneous": found["simultaneous"],
+        "effect covered": (found["effect, all"] & found["effect, middle"]),
+        "γ error": found["error"] ** 0.5,
+    }
+
+
+def several_curves(rng):
+    """Fit two to four correlated curves, of which some have no effect."""
+    design, t = draw_design(rng, points=40), np.linspace(0, 1, 40)
+    root, peak = curve_root(rng, t, design.traits["curves"])
+    X, y = [design.X, design.X_test], [design.y, design.y_test]
+    for name in "abc"[: rng.integers(1, 4)]:
+        gamma = draw_gamma(rng, t, pick(rng, [*SHAPES[:6], "zero"]), root, peak)
+        related = rng.uniform(0, 0.95)
+        for k, rows in enumerate([design.rows, Rows("none", len(y[1]))]):
+            values = related * X[k]["x"].array.data_matrix[..., 0]
+            values += (1 - related**2) ** 0.5 * rows.normal(rng, len(root)) @ root
+            X[k][name] = make_frame({name: FDataGrid(values, t)})[name].array
+            y[k] = y[k] + values @ gamma
+    model = Regression(**design.arguments).fit(X[0], y[0])
+    inference = model.inference()
+    return of_coefficients(inference.table[1:], design.beta) | {
+        "band covers": bands.holds(inference.band("x"), design.gamma).mean(),
+        "error": rmse(model.predict(X[1]) - y[1]),
+    }
 
 
 def fine_grids(rng):
@@ -109,6 +154,7 @@ def series(rng, error_order=None):
     """The errors of `coverage`, in 50 to 500 rows."""
     n, errors = round(log_uniform(rng, 50, 500)), pick(rng, list(coverage.ERRORS))
     curves, z, y, *_ = coverage.simulate(rng, n, errors, pick(rng, [0, 0.8]))
+    y += pick(rng, [0, 0, 1]) * panels.autoregression(rng, (n,)) * z[:, 0]  # A drift.
     frame = make_frame(curves, z).set_axis(pd.date_range("2020", periods=n))
     table = Regression(5, error_order=error_order).fit(frame, y).inference().table
     found = of_coefficients(table[1:], np.array([1, 2]))
@@ -172,7 +218,7 @@ def smooth_terms(rng):
     band = inference.band("trend")
     truth = np.interp(band.estimate.grid_points[0], times, parts[1] - parts[1].mean())
     return {name: np.mean(value) for name, value in found.items()} | {
-        "band covers": holds(band, truth).mean(),
+        "band covers": bands.holds(band, truth).mean(),
         "error": np.hypot(rmse(model.predict(frame) - mean), noise),
     }
 
@@ -251,7 +297,7 @@ def baselines(rng):
 def double_scad(rng):
     data = make_varying_coefficient(
         round(log_uniform(rng, 200, 1000)),
-        error_std=rng.uniform(0, 0.5),
+        error_std=rng.uniform(0.2, 0.6),
         design=pick(rng, ["uniform", "skewed"]),
         random_state=rng,
     )
@@ -335,14 +381,3 @@ def spread(rng):
     found = audit_spread.draw_spread(rng, pick(rng, audit_spread.DRIVERS))
     least = min(found[name] for name in audit_spread.QUARTERS)
     return {"score": found["score"], "least covered": least}
-
-
-STUDIES = {
-    study.__name__: study
-    for study in (
-        *(numbers, lags, fine_grids, classes, counts, series, gls, sites, smooth_terms),
-        *(surfaces, straight_surfaces, kernels, confounded_kernels, novelty),
-        *(varying, baselines, double_scad, sparse_curves, gaps, confounded_sparse),
-        *(selected, forecast_limits, spread),
-    )
-}

@@ -13,6 +13,10 @@ from .cached import Cached
 from .sampling import Sampling
 from .typing import Floats, Ints
 
+# Rows for each column that is fitted unshrunk, wherever their number is ours to choose.
+# Box and Jenkins (1970) advise the same for lags. Tuned: `smooth_terms`, `novelty`.
+ROWS_PER_COLUMN = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Design(Cached):
@@ -224,6 +228,11 @@ def centre(columns: Floats) -> Floats:
         if columns[:, j].std() <= 1e-15 * abs(means[j]):
             columns[:, j] = 0
     return means
+
+
+def most_columns(n_rows: float) -> int:
+    """Return how many unshrunk columns these rows can bear, and at least one."""
+    return max(int(n_rows // ROWS_PER_COLUMN), 1)
 
 
 def consecutive(sizes: Iterable[int]) -> list[Ints]:

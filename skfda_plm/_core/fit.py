@@ -81,7 +81,7 @@ class Fit(Cached):
         the model of incomplete curves adds DD' to the covariance of the errors.
     ignores_order : whether the rows were fitted as if they had no order.
     trimmed : (n,) the response less the design's, where that holds pseudo-data.
-    pilot_errors : the model of the errors, where tuning has estimated it already.
+    known_errors : the model of the errors, where an earlier step has estimated it.
     """
 
     design: Design
@@ -95,7 +95,7 @@ class Fit(Cached):
     calibration_errors: Floats | None = None
     ignores_order: bool = False
     trimmed: Floats | float = 0.0
-    pilot_errors: WorkingModel | None = None
+    known_errors: WorkingModel | None = None
 
     @property
     def predictor(self) -> Floats:
@@ -110,17 +110,19 @@ class Fit(Cached):
         return self.design.target - self.family.mean(self.predictor)
 
     @cached_property
-    def errors(self) -> WorkingModel:
+    def whitened_errors(self) -> WorkingModel:
         """How the errors of the solution's rows, whitened if by GLS, still depend."""
-        return errors_of(self.solution, self.pilot_errors)
+        return errors_of(self.solution, self.known_errors)
 
     @cached_property
     def error_model(self) -> WorkingModel:
         """The same before whitening: GLS's process, and the random effects."""
         process, sampling = self.solution.process, self.design.sampling
         if process.is_white:
-            return self.errors
-        rest = WorkingModel(process.sigma2) if sampling.is_series else self.errors
+            return self.whitened_errors
+        rest = (
+            WorkingModel(process.sigma2) if sampling.is_series else self.whitened_errors
+        )
         return replace(rest, serial=Serial(process, sampling.positions))
 
     def covariance(self, cov_type: CovarianceType, contrasts: Floats) -> Covariance:
@@ -131,7 +133,7 @@ class Fit(Cached):
             contrasts,
             self.family.dispersion,
             self.calibration_errors,
-            self.errors if cov_type == "auto" else None,
+            self.whitened_errors if cov_type == "auto" else None,
         )
         if cov_type != "auto":
             return covariance

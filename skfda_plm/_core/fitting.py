@@ -82,9 +82,13 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
     fit = Fit(
         design, coef, method.family, support, solution, functions, selection, settled
     )
-    # The pilot's errors are not those of a fit that selects, whitens or corrects.
-    is_alike = not (scad or method.error_order) and offered.error_covariance is None
-    return replace(fit, pilot_errors=errors) if is_alike else fit
+    # The pilot held all covariates, and neither whitened nor corrected for their errors.
+    may_drop_effects = scad and (screens or not isinstance(scad.alpha, str))
+    is_alike = (
+        not (may_drop_effects or method.error_order)
+        and offered.error_covariance is None
+    )
+    return replace(fit, known_errors=errors) if is_alike else fit
 
 
 def fit_in_any_order(offered: Design, method: Method) -> Fit:
@@ -95,9 +99,9 @@ def fit_in_any_order(offered: Design, method: Method) -> Fit:
         replace(each, sampling=sampling) for each in (fit.design, fit.solution.design)
     )
     solution = replace(fit.solution, design=kept)
-    errors = fit.pilot_errors if not sampling.shared_time else None
+    errors = fit.known_errors if not sampling.shared_time else None
     return replace(
-        fit, design=design, solution=solution, ignores_order=True, pilot_errors=errors
+        fit, design=design, solution=solution, ignores_order=True, known_errors=errors
     )
 
 
@@ -121,8 +125,8 @@ def fit_errors(
 
 def _screens(offered: Design, method: Method) -> bool:
     """Return whether the covariates are too many to hold while the rest is chosen."""
-    rows_each = 3 if any(search.rule for search in method.searches) else 2
-    rows_each = rows_each if method.family.is_linear else 10
+    # Likelihoods need ten rows a covariate (Peduzzi and others, 1996).
+    rows_each = 2 if method.family.is_linear else 10
     return method.scad is not None and rows_each * offered.sizes[1] > offered.n_rows
 
 

@@ -1,17 +1,19 @@
 """How far curves lie from the training curves, and how often new ones lie so far."""
 
+from math import isqrt
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from .design import most_columns
 from .kernels.ridge import eigenvectors
 from .typing import Floats, Ints
 
 N_FOLDS = 10
-# The components hold this share of the variance, but are few beside the rows.
-SHARE, MAX_COMPONENTS, ROWS_EACH = 0.999, 20, 4
-# The tail is extrapolated from this many training rows, at most a third of all.
-N_TAIL = 10
+# The components hold this share of the variance. Weaker ones would count a fault of the
+# instrument as usual variation. Tuned: `novelty`.
+LEADING_SHARE = 0.999
+MAX_COMPONENTS = 20
 # A distance below this share of the curves' variance is rounding.
 ROUNDING = 1e-12
 
@@ -25,12 +27,13 @@ class Subspace(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, most: int) -> Self:
-        """Keep the components that reach `SHARE`, up to ``most``."""
+        """Keep the components that reach `LEADING_SHARE`, up to ``most``."""
         centred = values - values.mean(axis=0)
         is_wide = values.shape[1] > len(values)
         squares, axes = eigenvectors(centred.T if is_wide else centred)
-        count = np.searchsorted(np.cumsum(squares[::-1]), SHARE * squares.sum()) + 1
-        squares, axes = squares[-min(count, most) :], axes[:, -min(count, most) :]
+        short = np.cumsum(squares[::-1]) < LEADING_SHARE * squares.sum()
+        count = min(short.sum() + 1, most)
+        squares, axes = squares[-count:], axes[:, -count:]
         axes = centred.T @ axes / np.sqrt(squares) if is_wide else axes
         return cls(values.mean(axis=0), axes, squares / len(values))
 
@@ -47,7 +50,7 @@ def distances(training: Floats, units: Ints, new: Floats) -> tuple[Floats, Float
     Their unit is the median of the first. ``units`` count up from 0, and are equal
     for rows that are held out together.
     """
-    most = min(max((units.max() + 1) // ROWS_EACH, 1), MAX_COMPONENTS)
+    most = min(most_columns(units.max() + 1), MAX_COMPONENTS)
     whole, folds = Subspace.of(training, most), units % N_FOLDS
     held_out = np.empty((len(training), 2))
     for out in folds == np.unique(folds)[:, None]:
@@ -62,13 +65,13 @@ def distances(training: Floats, units: Ints, new: Floats) -> tuple[Floats, Float
 def p_values(held_out: Floats, new: Floats) -> Floats:
     """Return how often an ordinary row's most unusual distance exceeds each new row's.
 
-    That is its rank among the training rows. Past the `N_TAIL` largest of those, the
+    That is its rank among the training rows. Past the √n largest of those, the
     tail is exponential, and averaging over its unknown scale makes it Lomax's.
     """
     spreads = np.sqrt(np.mean((held_out - 1) ** 2, axis=0)).clip(1e-3)
     known, found = (((each - 1) / spreads).max(axis=1) for each in (held_out, new))
     known, n = np.sort(known), len(known)
-    k = max(min(N_TAIL, n // 3), 1)
+    k = isqrt(n)
     start = known[-k - 1]
     excess = (found - start).clip(0) / (np.sum(known[-k:] - start) + 1e-12)
     ranks = np.maximum(n + 1 - np.searchsorted(known, found), k + 1)

@@ -15,10 +15,9 @@ FEWEST_FACTORS = 8
 # From white noise to nearly a random walk: ranges from 1/2 to 512 steps.
 CORRELATIONS = np.r_[0, np.exp(-(2.0 ** np.arange(1, -10, -1)))]
 KNOTS = np.linspace(0, 1, 41)
-# The prior on sparse curves: their range as a share of the domain, and the noise as a
-# share of their variance. One reading a curve cannot correct these, and with 1 and 1
-# the bias of β in benchmarks/sparse.py is far larger.
-MATERN_RANGE, NOISE_SHARE = 0.7, 0.3
+# The prior noise of sparse curves, as a share of their variance. One reading a curve
+# cannot correct it. Tuned: `confounded_sparse`.
+NOISE_SHARE = 0.3
 
 
 def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel | None:
@@ -101,7 +100,7 @@ def smooth_model(readings: Readings, grid: Floats, weights: Floats) -> CurveMode
 
 def _matern(times: Floats) -> Floats:
     """Return the correlations of order 3/2 between times in [0, 1] and the knots."""
-    distance = np.abs(times[:, None] - KNOTS) * 3**0.5 / MATERN_RANGE
+    distance = np.abs(times[:, None] - KNOTS) * 3**0.5
     return np.asarray((1 + distance) * np.exp(-distance))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
+from .._core.levels import LEVEL
 from .._core.linalg import quadratic_forms, ratio
 from .._core.typing import Floats
 from .curve_model import CurveModel
@@ -11,7 +12,6 @@ from .readings import Readings
 # Weaker components are mostly the prior's, and widen the intervals beside smooth curves
 # for nothing. Stopping at 99% loses coverage beside rough ones (benchmarks/sparse.py).
 VARIANCE_SHARE = 0.999
-TEST_LEVEL = 0.05
 
 
 def squared_bias_bounds(
@@ -36,7 +36,7 @@ def squared_bias_bounds(
     slopes, gram = _regress(means @ axes, columns)
     inverse = np.linalg.inv(axes.T @ covariances.mean(axis=0) @ axes + gram)
     bounds = quadratic_forms(regression.axes @ slopes, inverse)
-    return np.where(_p_values(model, readings, covariates) < TEST_LEVEL, bounds, 0)
+    return np.where(_p_values(model, readings, covariates) < LEVEL, bounds, 0)
 
 
 def _p_values(model: CurveModel, readings: Readings, covariates: Floats) -> Floats:

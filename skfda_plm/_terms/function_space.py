@@ -34,7 +34,7 @@ MAX_FUNCTIONS, MAX_CELLS = 1000, 2**27
 # Up to this many curves, residuals cannot tell whether to grow, and growing is cheap.
 FEW_CURVES = 2 * N_FUNCTIONS
 # The z score at which residuals show signal outside a space; the rows that scale it.
-CLEAR_SIGNAL, N_SCALING_ROWS = 2.5, 128
+CLEAR_SIGNAL, N_SCALING_ROWS = 3.1, 128
 # A grid with more holes than this is irregular, and γ is smooth across them.
 MAX_HOLES = 10
 # A combination of unit functions with a smaller squared norm is left out of a basis.
@@ -86,9 +86,10 @@ def function_space(fpca: AlignedFPCA, values: Matrix | None = None) -> FunctionS
     components = to_coef @ coefficients(on_grid(like)).T
     priors = smoothness_priors(grid, to_coef, pieces)
     variances = fpca.explained_variance_
-    priors = priors.beside(component_roots(components, variances, fpca.n_samples_))
+    family = component_roots(components, variances, fpca.n_samples_)
+    priors = priors.beside(family, 1 / len(family))
     if holds_lags(like):
-        priors = priors.beside(decaying_roots(grid, to_coef), len(priors.roots) / 3)
+        priors = priors.beside(decaying_roots(grid, to_coef))
     # In the span of few curves, a reading's effect would fit them and no new curve.
     is_exact = values is None or len(basis) == len(grid)
     if isinstance(like, FDataGrid) and not fpca._is_sparse and is_exact:

@@ -38,7 +38,7 @@ class TrendTerm(SplineTerm):
     def size(self, sample: Sample) -> int:
         """Return the number of splines: enough for the seasons of every year."""
         times, instants = np.unique(self.values(sample)), self.timeline.instants
-        size = np.clip(1.4 * len(times) ** 0.5, 6, 100)
+        size = np.clip(len(times) ** 0.5, 6, 100)
         if instants is not None and instants.kind == "dates":
             years = np.ptp(times) / self.timeline.cycle_length("year")
             size = max(size, min(SPLINES_A_YEAR * years, len(times) / 4, MAX_SHRUNK))

@@ -38,12 +38,6 @@ class VaryingTerm(Term):
         self.basis = FDataGrid(np.tile(functions, len(columns)).T, grid.points)
         to_coef = (functions - functions.mean(axis=0)).T / len(functions)
         priors = smoothness_priors(grid.scale, to_coef)
-        if variable < design.sizes[0]:
-            # A steep line must not make small bends of the intercept unlikely:
-            # see the baselines of benchmarks/varying_coefficient.py.
-            spline = priors.roots[0]
-            is_line = np.arange(spline.shape[1]) < 2
-            priors = priors.beside([spline * 30.0 ** (k * is_line) for k in (1, 2)], 2)
         # A category's columns are alike a priori, whichever level is the reference.
         roots = [np.asarray(np.kron(columns, root)) for root in priors.roots]
         # A few rows in a sparse tail let any variation seem to predict its covariate.

@@ -56,7 +56,6 @@ def test_the_average_is_the_dense_mixture_of_gaussian_processes(monkeypatch, ran
     logs, means, covariances = map(np.array, zip(*members, strict=True))
     masses = np.exp(np.outer([1, TEMPERING], logs - logs.max()))
     masses *= np.repeat([3, 1], len(RATIOS))
-    masses[1] *= np.tile(RATIOS / (RATIOS + 30), 2)
     masses /= masses.sum(axis=1, keepdims=True)
     mean = masses[0] @ means
     error = np.tensordot(masses[1], covariances, 1)

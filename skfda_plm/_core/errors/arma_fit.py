@@ -8,10 +8,11 @@ import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
 from scipy.special import softmax
 
+from ..design import most_columns
 from ..sampling import BREAK
 from ..typing import Floats, Ints
 from .arma import ArmaProcess, has_gaps
-from .effects import RandomEffect, indicators
+from .effects import RandomEffect
 
 MAX_ANGLE = float(np.arcsin(0.9999))
 # Largest variance of the autoregression, in innovation variances.
@@ -24,8 +25,6 @@ MAX_EVALUATIONS = 150
 AMPLE_ROWS = 250
 # In more rows, an autoregression finds a weak slow part by itself.
 LONG_SERIES = 4000
-# One step leaves a weekly cycle's errors too weak (benchmarks.coverage).
-EM_STEPS = 2
 SIMPLE_ORDERS = [(0, 1), (1, 0), (1, 1)]
 FURTHER_ORDERS = [(0, 2), (0, 3), (1, 2), (2, 1), (2, 2)]
 
@@ -57,20 +56,29 @@ class _Likelihood:
         """A deviance worse than that of independent errors."""
         return self.deviance(ArmaProcess())[0] + len(self.table)
 
-    def _levels(self, process: ArmaProcess, white: Floats) -> tuple[Floats, Floats]:
-        """Return each series' GLS mean of the columns, and its precision."""
-        ones = process.whiten(np.ones(len(white)), self.periods)
-        sizes = np.asarray(np.bincount(self.series, ones**2), np.float64)
-        return indicators(self.series, ones) @ white / sizes[:, None], sizes
+    @cached_property
+    def _columns(self) -> Floats:
+        """The table, and after it the levels' constant if there are any."""
+        return (
+            np.c_[self.table, np.ones(len(self.table))]
+            if self.has_levels
+            else self.table
+        )
+
+    def _levels(self, white: Floats) -> tuple[Floats, Floats]:
+        """Return each series' GLS mean of the table, and its precision."""
+        sums = np.array([np.bincount(self.series, x * white[:, -1]) for x in white.T])
+        return (sums[:-1] / sums[-1]).T, sums[-1]
 
     def whitened_gram(self, process: ArmaProcess) -> tuple[Floats, float]:
         """Return the whitened table's Gram matrix, and the log determinant of L."""
-        white, scales = process.innovations(self.table, self.periods)
+        white, scales = process.innovations(self._columns, self.periods)
         gram, logs = white.T @ white, np.log(scales).sum()
         gram.flat[:: len(gram) + 1] *= 1 + 1e-13  # Stays definite at a unit root.
         if self.has_levels:
-            levels, sizes = self._levels(process, white)
-            return gram - levels.T * sizes @ levels, logs + np.log(sizes).sum() / 2
+            levels, sizes = self._levels(white)
+            gram = gram[:-1, :-1] - levels.T * sizes @ levels
+            return gram, logs + np.log(sizes).sum() / 2
         return gram, logs
 
     def completed(self, process: ArmaProcess) -> Floats:
@@ -80,8 +88,7 @@ class _Likelihood:
         errors themselves, given the data: the E step of the EM algorithm.
         """
         if self.has_levels:
-            white = process.whiten(self.table, self.periods)
-            levels, sizes = self._levels(process, white)
+            levels, sizes = self._levels(process.whiten(self._columns, self.periods))
             unknown = np.sqrt(process.sigma2 / sizes)[self.series]
             return np.column_stack([self.table - levels[self.series], unknown])
         root = np.linalg.inv(np.linalg.cholesky(self.whitened_gram(process)[0])).T
@@ -166,7 +173,7 @@ def fit_sieve(
 
     A trend, or a level for each series, takes the errors' slowest variation. A long
     autoregression would copy that hole in the residuals, and conclude that the errors
-    have none. So EM steps fill it, from the AR(1) that the restricted likelihood finds.
+    have none. So an EM step fills it, from the AR(1) of the restricted likelihood.
 
     Parameters
     ----------
@@ -184,20 +191,18 @@ def fit_sieve(
     white = ArmaProcess(sigma2=float(residuals @ residuals) / (n - k))
     if likelihood.df < 2:
         return white
-    # R's limit on the order, and Box and Jenkins' quarter of a series' length.
-    most = min(int(10 * np.log10(n)), likelihood.df // (likelihood.series[-1] + 1) // 4)
+    # The first limit is that of R's `ar`.
+    length = likelihood.df / (likelihood.series[-1] + 1)
+    most = min(int(10 * np.log10(n)), most_columns(length))
     plain = likelihood.completed(white)[:, 0] if has_levels else residuals
     first, deviance = likelihood.maximise(_start(plain, periods, (1, 0)), 0.02)
-    process = first
-    for _ in range(EM_STEPS if basis.size or has_levels else 1):
-        process = _burg(likelihood.completed(process), periods, most, penalty)
-        if process.order[0] <= 1:
-            is_clear = deviance + penalty < likelihood.deviance(white)[0]
-            if not is_clear:
-                return first if may_persist and first.ar[0] > 0 else white
-            process = first
-            break
+    process = _burg(likelihood.completed(first), periods, most, penalty)
+    if process.order[0] > 1:
         process = replace(process, sigma2=float(likelihood.deviance(process)[1]))
+    elif deviance + penalty < likelihood.deviance(white)[0]:
+        process = first
+    else:
+        return first if may_persist and first.ar[0] > 0 else white
     # Short series cannot tell such a slow part from their own levels.
     if has_levels or n > LONG_SERIES:
         return process
@@ -287,9 +292,9 @@ def _burg(values: Floats, periods: Ints, max_order: int, penalty: float) -> Arma
     partials = partial_autocorrelations(values, periods, max_order)
     lags = np.arange(1, max_order + 1)
     n_pairs = np.array([np.sum(periods[j:] - periods[:-j] == j) for j in lags])
-    # An estimate from a handful of pairs can be near 1 by chance.
+    # A correlation of m pairs has m - 2 degrees of freedom.
     gain = -(n_pairs - 2).clip(0) * np.log1p(-(partials**2).clip(max=1 - 1e-12))
-    criterion = np.append(0, np.cumsum(gain * (n_pairs > 5) - penalty))
+    criterion = np.append(0, np.cumsum(gain - penalty))
     beyond = 1 - np.cumsum(softmax(criterion / 2))[:-1]
     shares = np.where(lags == 1, 1, 2 * beyond - 1)
     return _autoregression((partials * shares)[beyond > 0.5])
@@ -326,14 +331,11 @@ def _choose_order(likelihood: _Likelihood) -> ArmaProcess:
 
     @cache
     def bic(process: ArmaProcess) -> float:
-        # A moving average near a unit root claims that some frequency has no noise, and
-        # GLS would stake everything on it (benchmarks.coverage, 50 rows).
-        is_risky = np.any(np.abs(np.sin(process.angles[process.order[0] :])) > 0.9)
-        count = sum(process.order) + is_risky
-        return float(likelihood.deviance(process)[0] + count * penalty)
+        return float(likelihood.deviance(process)[0] + sum(process.order) * penalty)
 
+    most = most_columns(likelihood.df)
     for orders in (SIMPLE_ORDERS, FURTHER_ORDERS):
-        feasible = (order for order in orders if 4 * sum(order) <= likelihood.df)
+        feasible = (order for order in orders if sum(order) <= most)
         best = min([best, *(_screen(residuals, periods, o) for o in feasible)], key=bic)
         if best.order == (1, 0):
             break

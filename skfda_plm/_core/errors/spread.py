@@ -11,12 +11,11 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy import special
 
+from ..levels import LEVEL
 from ..linalg import inverse_root, orthogonal_part, orthonormal
 from ..typing import Floats
 
 Drivers: TypeAlias = Mapping[str, Floats]
-# Of the tests for a term, after Bonferroni's adjustment (benchmarks.audit_spread).
-LEVEL = 0.1
 MAX_STEPS = 50
 
 
@@ -81,7 +80,6 @@ class Spread:
             for term in _Term.offered(name, driver)
         }
         basis, logs, terms = np.full((n, 1), n**-0.5), np.zeros(n), []
-        first = next(iter(offered), None)
         while True:
             scores = sizes * np.exp(-logs) - 1
             noise = np.mean(scores**2) * n / df
@@ -91,12 +89,8 @@ class Spread:
                 for term, new in offered.items()
                 if noise > 1e-10 and 0 < new.shape[1] < df - basis.shape[1]
             }
-            # The first driver is the likeliest, so its line gets half of the level.
-            adjusted = {
-                t: p * (2 if t is first else len(offered)) for t, p in p_values.items()
-            }
-            best = min(adjusted, key=adjusted.__getitem__, default=None)
-            if best is None or adjusted[best] > LEVEL:
+            best = min(p_values, key=p_values.__getitem__, default=None)
+            if best is None or p_values[best] * len(offered) > LEVEL:
                 break
             terms.append(best)
             basis = np.hstack([basis, offered.pop(best)])

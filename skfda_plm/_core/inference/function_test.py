@@ -61,7 +61,7 @@ def shrunk_function_test(fit: Fit, function: int, cov_type: CovarianceType) -> F
         probes = probes * family.row_scales(design, predictor)[:, None]
         solution = replace(solution, design=family.linearised(design, predictor))
         least = family.least_dispersion(design, predictor)
-    errors = fit.errors if cov_type == "auto" else None
+    errors = fit.whitened_errors if cov_type == "auto" else None
     share = fit.functions[function].choice.probe_share
     return function_test(solution, function, probes, cov_type, errors, least, share)
 

@@ -49,7 +49,7 @@ def linearity_test(
     count = n_smooth_probes(design.n_rows, fit.solution.residual_df)
     basis = orthonormal(wider.regressors)
     probes = weighted(bend_probes(readings, weighted, basis, count))
-    errors = fit.errors if cov_type == "auto" else None
+    errors = fit.whitened_errors if cov_type == "auto" else None
     solution = least_squares(wider, fit.solution.process)
     test = function_test(solution, function + 1, probes, cov_type, errors=errors)
     return test._replace(share=1.0)

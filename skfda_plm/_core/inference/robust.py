@@ -8,6 +8,7 @@ from scipy import special
 from ..errors.arma import NUDGE, ArmaProcess
 from ..errors.effects import RandomEffect, Serial
 from ..errors.working import WorkingModel, fit_working_model
+from ..levels import LEVEL
 from ..linalg import ratio, sums_of_squares
 from ..sampling import Sampling
 from ..typing import Floats, Ints
@@ -17,13 +18,16 @@ from .hat import Hat
 
 # The variation from fitting a process is measured on so many rows; it falls as 1/n.
 VARIATION_ROWS = 2000
-# Trades the coverage under regional shocks for width without (benchmarks.panels).
-EXCESS_LEVEL = 0.1
+# A stretch has T to this power of the T dates. Longer ones cost tests their power, and
+# shorter ones miss a drifting effect. Tuned: `series`.
+STRETCH_POWER = 1 / 4
+# Series are few up to T to this power. Tuned: `sites`.
+FEW_SERIES = 1 / 3
 # Up to this multiple of its expectation, the squared distance between least squares
-# and GLS is put down to chance (benchmarks.coverage, and the electricity example).
+# and GLS is put down to chance. Tuned: `omitted_driver`.
 CHANCE_FACTOR = 2
 # A variance that is r times the model's may rest on an r-th of the stretches. It loses
-# degrees of freedom up to this factor (benchmarks.coverage, heteroscedastic errors).
+# degrees of freedom up to this factor. Tuned: `series`.
 MAX_EXCESS = 3
 
 
@@ -60,16 +64,18 @@ def robust_covariance(
         covariance = cluster_covariance(scores, units)
     else:
         covariance = by_dates = _over_dates(scores, periods)
-        # A few long series hold their evidence in their dates (benchmarks.panels).
-        if groups is not None and (groups[-1] + 1) ** 3 > len(np.unique(periods)):
+        # A few long series hold their evidence in their dates.
+        if (
+            groups is not None
+            and groups[-1] + 1 > len(np.unique(periods)) ** FEW_SERIES
+        ):
             covariance = _over_groups(scores, groups)
             # Shocks that only some series share show over dates alone, by an F test.
             variances = covariance.matrix.diagonal()
-            critical = special.fdtri(by_dates.df, covariance.df, 1 - EXCESS_LEVEL)
+            critical = special.fdtri(by_dates.df, covariance.df, 1 - LEVEL)
             is_clear = by_dates.matrix.diagonal() > critical * variances
             bound = np.where(is_clear, variances, np.inf)
             covariance = _raised(covariance, by_dates, bound)
-
     if sampling.crossed and groups is not None:
         # For two factors this is V₁ + V₂ - V₁₂ (Cameron, Gelbach and Miller, 2011),
         # except that a factor never lowers a variance.
@@ -94,11 +100,11 @@ def _over_dates(scores: Scores, periods: Ints) -> Covariance:
     """Cluster the whitened rows by stretches of dates, and add the groups' offsets.
 
     The model writes V = Le, so A'V is (L'A)'e, a sum of nearly uncorrelated terms
-    (Andrews and Monahan, 1992). Stretches of T^(1/4) dates hold what it missed.
+    (Andrews and Monahan, 1992). Stretches of dates hold what it missed.
     """
     influence, _, _, contrasts, model, drift = scores
     dates, labels = np.unique(periods, return_inverse=True)
-    stretches = labels * int(np.ceil(len(dates) ** (3 / 4))) // len(dates)
+    stretches = labels * int(np.ceil(len(dates) ** (1 - STRETCH_POWER))) // len(dates)
     loadings, white = replace(model, offsets=None).loadings(influence), _of_gls(scores)
     terms = Scores(loadings, *white, contrasts, WorkingModel(model.sigma2), drift)
     found = cluster_covariance(terms, stretches)

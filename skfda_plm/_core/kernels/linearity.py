@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..design import most_columns
 from ..fit import Fit
 from ..inference.function_test import FTest, shrunk_function_test
 from ..inference.uncertainty import CovarianceType
@@ -80,10 +81,13 @@ def nonlinear_probes(values: Floats, order: Ints, view: View) -> Floats:
     variances, axes = eigenvectors(_polynomial(metric, landmarks))
     features = np.vstack([_polynomial(metric, values[rows]) for rows in blocks(n)])
     components = eigenvectors(views[VIEWS[0]].landmarks)[1]
-    scores = values @ components[:, -min(N_LINEAR, n // 5 + 1) :]
+    scores = values @ components[:, -min(N_LINEAR, most_columns(n)) :]
     linear = orthonormal(np.column_stack([np.ones(n), scores - scores.mean(axis=0)]))
     features = orthogonal_part(features @ (axes / variances**0.25), linear)
-    return features @ eigenvectors(features)[1][:, ::-1][:, : min(N_PROBES, n // 4 + 1)]
+    return (
+        features
+        @ eigenvectors(features)[1][:, ::-1][:, : min(N_PROBES, most_columns(n))]
+    )
 
 
 def _polynomial(metric: Metric, values: Floats) -> Floats:

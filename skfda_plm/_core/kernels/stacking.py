@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..subsets import systematic_sample
+from ..tuning.smoothness import LEAST_SHARE
 from ..typing import Floats
 from .candidates import CANDIDATES, Kernel, KernelShape, Metric, Pairs, View, metrics
 from .problem import Problem
@@ -23,8 +24,6 @@ MAX_VARIATES = 5
 # Directions with this much of the greatest share are not shrunk where a covariate's
 # coefficient is at stake. Fewer give narrower intervals, which in the audit miss more.
 UNSHRUNK_SHARE = 0.05
-# A direction of which less gets through is left out.
-LEAST_SHARE = 0.01
 BLOCK_ROWS = 2000
 
 

@@ -1,16 +1,16 @@
 """Quantiles of errors that need not be normal."""
 
 from dataclasses import dataclass
+from math import isqrt
 from typing import Self
 
 import numpy as np
 from scipy import special, stats
 
+from ..levels import LEVEL
 from ..typing import Floats
 
-# The 5% point of D'Agostino and Pearson's statistic (benchmarks.forecasts errors).
-NOT_NORMAL = 6.0
-# Their test needs this many.
+# D'Agostino and Pearson's test needs this many.
 MIN_ROWS = 20
 
 
@@ -36,8 +36,8 @@ class Shape:
         if n < MIN_ROWS or not np.ptp(scores) > 1e-6:
             return cls(scores)
         scale = float(np.sqrt(np.mean(scores**2)))
-        statistic = stats.normaltest(scores).statistic * np.sqrt(min(df / n, 1))
-        is_normal = not statistic > NOT_NORMAL
+        statistic = stats.normaltest(scores).statistic * min(df / n, 1)
+        is_normal = not special.chdtrc(2, statistic) < LEVEL
         unit = scale if standardise else 1.0
         return cls(np.sort(scores) / unit, scale / unit, is_normal)
 
@@ -64,9 +64,10 @@ def _lowest(scores: Floats, tail: float) -> float:
     """Return what a new score falls below with probability ``tail``.
 
     It is below the j-th of n with probability j / (n + 1). Past the first, the tail is
-    taken to be exponential.
+    taken to be exponential, with the scale of the √n lowest.
     """
     rank = tail * (len(scores) + 1)
     if rank >= 1:
         return float(np.interp(rank % 1, [0, 1], scores[int(rank) - 1 : int(rank) + 1]))
-    return float(scores[0] + np.log(rank) * np.mean(scores[5] - scores[:5]))
+    k = isqrt(len(scores))
+    return float(scores[0] + np.log(rank) * np.mean(scores[k] - scores[:k]))

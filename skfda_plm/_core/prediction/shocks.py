@@ -8,6 +8,7 @@ import numpy as np
 from ..errors.arma import ArmaProcess
 from ..errors.arma_fit import matching_autoregression
 from ..errors.effects import indicators
+from ..levels import LEVEL
 from ..sampling import BREAK
 from ..typing import Ints
 from .dynamics import Dynamics, Prediction, Track
@@ -43,7 +44,7 @@ class SharedShocks:
         from statsmodels.tsa.arima_process import arma_acovf
 
         model = residuals.model
-        if not (shocks := model.shocks) or shocks.p_value > 0.05:
+        if not (shocks := model.shocks) or shocks.p_value > LEVEL:
             return None
         if (size := float(np.median(np.bincount(shocks.members.indices)))) < 2:
             return None

@@ -19,7 +19,7 @@ MEAN_SPREAD = 1e-2
 
 
 def reweighted_least_squares(
-    design: Design, family: Family, start: Floats | None = None, tol: float = 1e-9
+    design: Design, family: Family, start: Floats | None = None, tol: float = 1e-7
 ) -> LeastSquares:
     """Return the last step of Fisher scoring, from the linear predictor ``start``.
 
@@ -80,15 +80,14 @@ def _score(
     for step in range(MAX_STEPS):
         solution = least_squares(family.linearised(design, predictor))
         new = solution.coef
+        moved = design.regressors @ new
         for _ in range(30):  # Halves a step that overshoots.
-            moved = design.regressors @ new
+            if (change := np.abs(moved - predictor).max()) <= tol:
+                return solution
             new_loss = family.deviance(design, moved) + float(np.sum((root @ new) ** 2))
             if coef is None or new_loss <= loss * (1 + 1e-9) + 1e-12:
                 break
-            new = (new + coef) / 2
-        change = np.abs(moved - predictor).max()
-        if change <= tol:
-            break
+            new, moved = (new + coef) / 2, (moved + predictor) / 2
         if give_up and step >= DIVERGING_STEPS and change > 0.9:
             return None
         coef, loss, predictor = new, new_loss, moved

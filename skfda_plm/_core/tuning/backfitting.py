@@ -38,10 +38,13 @@ def backfit(
     if len(tuned) == 1:
         sweep(tuned, pilot)
         return choices
-    for number in range(MAX_SWEEPS):
+    if pilot or not start:
+        sweep(tuned, True)
+    # Shrinkage needs no more than that, but numbers of components have to settle.
+    for _ in range(MAX_SWEEPS if counts(searches, choices) else 0):
         before = counts(searches, choices)
         sweep(tuned, True)
-        if (number or start) and counts(searches, choices) == before:
+        if counts(searches, choices) == before:
             break
     # Time goes first, so that the others are not judged by the season that it leaves.
     shrunk = [j for j in tuned if searches[j].priors and not pilot]

@@ -12,7 +12,7 @@ from ..linalg import inverse_root
 from ..typing import Bools, Floats
 from .impacts import impact_roots
 from .priors import FINE_WEIGHT, Priors
-from .smoothness import Spectrum
+from .smoothness import Spectrum, likelihoods
 from .sufficient import Sufficient
 
 # Each search for a point of impact is a pass over the grid.
@@ -35,14 +35,11 @@ def confounding_directions(data: Sufficient, priors: Priors) -> Floats:
         return prior[:, :0]
 
     spectrum, n_variates = Spectrum(data, prior), projections.shape[1]
-    middling = spectrum.strengths[: min(6, len(data.root))][-1] + 1e-12
-    seen = (
-        spectrum.images.T
-        @ projections
-        / np.sqrt(spectrum.strengths + middling)[:, None]
-    )
+    totals = spectrum.strengths + spectrum.strengths.mean() + 1e-12
+    seen = spectrum.images.T @ projections / np.sqrt(totals)[:, None]
     projections = projections @ np.linalg.svd(seen, full_matrices=False)[2].T
-    logs, errors = spectrum.likelihood(projections, np.ones(projections.shape[1]))
+    variates = replace(data, projections=projections, gram=np.eye(projections.shape[1]))
+    (logs,), (errors,) = likelihoods([spectrum], variates)
     gains = logs.max(axis=0)
     coef = spectrum.variances[logs.argmax(axis=0)].T * (spectrum.images.T @ projections)
     directions = spectrum.functions @ coef
@@ -60,7 +57,7 @@ def confounding_directions(data: Sufficient, priors: Priors) -> Floats:
             gains[j], directions[:, j] = gain, root @ fitted
     # Each covariate is another chance to be fooled. One that the function determines
     # could not be told from it, and takes the effect.
-    real = (gains > 2 + n_variates) & (errors.min(axis=0) * data.df > 1e-6)
+    real = (gains > n_variates) & (errors.min(axis=0) * data.df > 1e-6)
     return np.asarray(directions[:, real])
 
 

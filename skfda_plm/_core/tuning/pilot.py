@@ -20,7 +20,8 @@ from .moments import Moments
 from .scad_selection import independent_covariates
 
 # A fit that leaves less than this share of the pilot's misfit has found a sharp effect,
-# which the pilot's model took for errors.
+# which the errors' model and the other functions took for noise. Tuned:
+# `several_curves`.
 LIKE_THE_PILOT = 0.8
 
 
@@ -67,22 +68,21 @@ def _tune(
         choices = backfit(moments, searches, folds, choices, pilot=True)
     if not shrinks:
         return choices, None
-    errors: WorkingModel | None = _working_model(pilot)
+    errors = _working_model(pilot)
     del pilot  # Its columns can be half the size of the design.
 
-    def retuned(choices: list[Choice], errors: WorkingModel | None) -> list[Choice]:
+    def retuned(choices: list[Choice], errors: WorkingModel) -> list[Choice]:
         table = moments.design.table
-        spread = errors.spread(table) if errors and not errors.is_white else None
+        spread = None if errors.is_white else errors.spread(table)
         return backfit(replace(moments, spread=spread), searches, folds, choices)
 
     of_pilot, choices = choices, retuned(choices, errors)
-    can_depend = (
-        design.sampling.periods is not None or design.sampling.groups is not None
-    )
-    misfit = moments.misfit
-    if can_depend and misfit(choices) < LIKE_THE_PILOT * misfit(of_pilot):
-        pilot = _pilot(chosen(design, choices), method, predictor)[0]
-        choices, errors = retuned(choices, _working_model(pilot)), None
+    sampling, misfit = design.sampling, moments.misfit
+    can_depend = sampling.periods is not None or sampling.groups is not None
+    could_mislead = can_depend or len(searches) > 1
+    if could_mislead and misfit(choices) < LIKE_THE_PILOT * misfit(of_pilot):
+        errors = _working_model(_pilot(chosen(design, choices), method, predictor)[0])
+        choices = retuned(choices, errors)
     return choices, errors
 
 

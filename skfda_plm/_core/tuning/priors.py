@@ -21,7 +21,7 @@ EXPONENTIAL_SCALE = 0.1
 COMPONENT_COUNTS = (2, 4, 8, 16)
 ROWS_EACH = 10
 # The powers of 1 + lag by which the spread of a lag's effect may fall.
-DECAYS = (0.5, 1.5)
+DECAYS = (0.5, 1.5, 3.0)
 N_WAVES = 40
 FINE_ENOUGH = 1000
 
@@ -50,8 +50,8 @@ class Priors:
         return np.ones(len(self.roots)) * (self.weights or 1)
 
     def beside(self, roots: Sequence[Floats], weight: float = 1.0) -> "Priors":
-        """Return these priors and a family of others, which share one ``weight``."""
-        weights = [*self.probabilities, *(weight / len(roots) for _ in roots)]
+        """Return these priors and some others, each of this ``weight``."""
+        weights = [*self.probabilities, *[weight] * len(roots)]
         return replace(self, roots=[*self.roots, *roots], weights=weights)
 
 
@@ -108,9 +108,7 @@ def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:
 
 def cycle_priors(harmonics: Floats) -> Priors:
     """Return priors for the coefficients of sines and cosines of these harmonics."""
-    powers = [harmonics**-power for power in (2.0, 3.0, 1.0, 0.0)]
-    bells = [np.exp(-((harmonics / width) ** 2)) for width in (1, 2, 4, 8)]
-    return Priors([np.diag(sd)[:, sd > 1e-4 * sd.max()] for sd in powers + bells])
+    return Priors([np.diag(harmonics**-power) for power in (2.0, 3.0, 1.0, 0.0)])
 
 
 def _roots(unit: Floats, to_coef: Floats, n_waves: int) -> list[Floats]:
@@ -131,11 +129,11 @@ def _sample_paths(t: Floats, n_waves: int) -> Iterator[Floats]:
     """Yield functions on [0, 1] that span each prior, from coarse to fine."""
     orders = np.arange(1.0, n_waves + 1)
     line = np.column_stack([np.ones(len(t)), 12**0.5 * (t - 0.5)])
-    # A cubic smoothing spline, whose straight part has ten times the rest's variance.
+    # A cubic smoothing spline: a straight part, and bends.
     bends = np.sin(np.pi * np.outer(t, orders))
     bends -= 2 / np.pi * (orders % 2) / orders
     bends += 12 / np.pi * (1 - orders % 2) / orders * (t - 0.5)[:, None]
-    yield np.column_stack([0.75 * line, bends / orders**2])
+    yield np.column_stack([line, bends / orders**2])
     yield line
     # The exponential kernel's paths are continuous, and no more than that.
     frequencies = np.arange(n_waves * 3 // 2) * np.pi / (1 + 2 * EXPONENTIAL_SCALE)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from ..design import most_columns
 from ..linalg import orthonormal
 from ..typing import Floats
 from .impacts import MAX_IMPACTS, impact_roots
@@ -17,7 +18,7 @@ BLOCKS = (4, 16, 64, 256)
 
 def n_smooth_probes(n_rows: int, df: float) -> int:
     """Return how many directions the test of a smooth effect takes."""
-    return max(min(round(np.cbrt(n_rows)), int(df) // 4, MAX_SMOOTH_PROBES), 1)
+    return min(round(np.cbrt(n_rows)), most_columns(df), MAX_SMOOTH_PROBES)
 
 
 def choose_probes(
@@ -32,7 +33,7 @@ def choose_probes(
     lengths = np.linalg.norm(data.root @ directions, axis=0)
     directions /= lengths + (lengths == 0)
     n_seen = int(np.sum(lengths > 1e-13 * lengths[0]))
-    most = max(min(n_seen, 3 * data.df // 4), 1)
+    most = max(min(n_seen, data.df - most_columns(data.df)), 1)
     first, share = min(n_smooth_probes(n_rows, data.df), most), 1 / (len(BLOCKS) + 1)
     options = [
         (directions[:, :count], axes[:, :count], share)

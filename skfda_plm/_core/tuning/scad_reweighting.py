@@ -24,7 +24,7 @@ def select_reweighted(
     """
 
     def refit(support: Ints) -> tuple[Floats, Design, Likelihood, float]:
-        solution = reweighted_least_squares(design.keep(support), family, tol=1e-7)
+        solution = reweighted_least_squares(design.keep(support), family)
         coef = np.zeros(len(design.names))
         coef[design.columns_with(support)] = solution.coef
         predictor = design.regressors @ coef

@@ -3,7 +3,7 @@
 The studies behind the constants are in benchmarks/audit_surface.py.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -12,21 +12,12 @@ from scipy.linalg import eigh
 
 from ..linalg import orthogonal_part, sums_of_squares
 from ..typing import Floats
-from .priors import Priors
+from .priors import COARSE_SCALES, DECAYS, Priors
 
 # In the value; with 10, bands on thousands of rows miss at thresholds.
 N_KNOTS = 12
 # In time, for few and for many rows.
 N_SPLINES = 8, 11
-# The spread of the bends, beside that of the slope. A choice of several did worse.
-BEND = 0.5
-# For a surface, against a straight effect. Even odds leave slight thresholds outside
-# their bands more often, and fit straight effects no better.
-ODDS = 3
-# Length scales of squared-exponential kernels, as shares of the time axis.
-SCALES = (1.0, 0.4, 0.15)
-# The powers of 1 + lag by which the spread may fall.
-FALLS = (0.5, 1.5, 3.0)
 N_QUANTILES = 1001
 # A direction with less than this share of a prior's greatest variance is left out.
 NEGLIGIBLE = 1e-6
@@ -111,24 +102,22 @@ def time_splines(grid: Floats, n_rows: int, are_lags: bool) -> tuple[Floats, Flo
     return splines, np.interp(greville, warped, steps)
 
 
-def time_kernels(steps: Floats, scales: Sequence[float] = SCALES) -> list[Floats]:
+def time_kernels(steps: Floats) -> list[Floats]:
     """Return covariances (k, k) between times, each with a mean variance of 1.
 
-    Some are stationary. In the others, time counts as log(1 + lag) and the spread falls
+    One is stationary. In the others, time counts as log(1 + lag) and the spread falls
     with it. Without those, a strong immediate effect makes the whole surface rough
     (Gasparrini, Scheipl, Armstrong and Kenward, 2017). The last is white noise, and the
     first is the average of all.
     """
 
-    def bell(points: Floats, scale: float) -> Floats:
-        distances = (points - points[:, None]) / (scale * points[-1])
+    def bell(points: Floats) -> Floats:
+        distances = (points - points[:, None]) / (COARSE_SCALES[0] * points[-1])
         return np.asarray(np.exp(-(distances**2) / 2))
 
     logs = np.log1p(steps)
-    kernels = [bell(steps, scale) for scale in scales] + [
-        bell(logs, scale) * np.exp(-decay * (logs + logs[:, None]))
-        for scale, decay in product(scales, FALLS)
-    ]
+    falls = (np.exp(-decay * (logs + logs[:, None])) for decay in DECAYS)
+    kernels = [bell(steps), *(bell(logs) * fall for fall in falls)]
     kernels.append(np.eye(len(steps)))
     kernels = [kernel / kernel.diagonal().mean() for kernel in kernels]
     return [np.mean(kernels, axis=0), *kernels]
@@ -154,7 +143,7 @@ def surface_priors(
         """Return the slope's root beside the Kronecker product, less what is slight."""
         variances = np.outer(sums_of_squares(of_time), sums_of_squares(of_value))
         times, values = np.nonzero(variances > NEGLIGIBLE * variances.max())
-        bends = of_time[:, None, times] * BEND * of_value[:, values]
+        bends = of_time[:, None, times] * of_value[:, values]
         count = of_time.shape[1]
         root = np.zeros((size, count + len(times)))
         root[:m, :count], root[m:, count:] = (
@@ -163,13 +152,9 @@ def surface_priors(
         )
         return root
 
-    even, *uneven = in_value
-    roots = [surface(even, kernel_root(kernel)) for kernel in time_kernels(steps)]
-    # Here one length scale does as well as three.
-    in_time = map(kernel_root, time_kernels(steps, SCALES[1:2]))
-    roots += [surface(*pair) for pair in product(uneven, in_time)]
-    share = ODDS * linear.probabilities.sum() / len(roots)
-    weights = [*[share] * len(roots), *linear.probabilities]
+    in_time = list(map(kernel_root, time_kernels(steps)))
+    roots = [surface(*pair) for pair in product(in_value, in_time)]
+    weights = [*[1.0] * len(roots), *linear.probabilities]
 
     def straight(root: Floats) -> Floats:
         return np.vstack([root, np.zeros((size - m, root.shape[1]))])

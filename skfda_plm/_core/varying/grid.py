@@ -39,7 +39,7 @@ class IndexGrid(Cached):
 
     @classmethod
     def of(cls, index: Floats, design: Design) -> Self:
-        """Space the points mostly by rank, and partly evenly, to serve a long tail.
+        """Space the points half by rank, and half evenly, to serve a long tail.
 
         They depend on the distinct values alone, so a weight acts as a repeated row.
         """
@@ -49,7 +49,7 @@ class IndexGrid(Cached):
         ends = np.minimum(np.diff(points), np.ptp(quartiles)).cumsum()
         scale = np.append(0, ends / ends[-1])
         if n_values > FEW_VALUES:
-            places = (3 * np.linspace(0, 1, n_values) + scale) / 4
+            places = (np.linspace(0, 1, n_values) + scale) / 2
             wanted = np.linspace(0, 1, N_POINTS)
             points, scale = (np.interp(wanted, places, v) for v in (points, scale))
         periods, weights, is_time = design.sampling.periods, design.sample_weight, False
@@ -62,7 +62,7 @@ class IndexGrid(Cached):
     @property
     def most_terms(self) -> int:
         """The intercept's most splines; more than a trend's would hide dependence."""
-        most = 1.4 * self.n_values**0.5 if self.is_time else MAX_SPLINES
+        most = self.n_values**0.5 if self.is_time else MAX_SPLINES
         return int(np.clip(most, 6, MAX_SPLINES))
 
     @cached_property

@@ -23,8 +23,9 @@ KERNELS: dict[str, Callable[[Floats], Floats]] = {
     "uniform": lambda t: np.where(np.abs(t) <= 1 + 1e-9, 1.0, 0.0),
 }
 BANDWIDTH_RATIO = 1.25
-# With less in a window, double SCAD misses more of the noisy benchmark's structures.
-MIN_ROWS = 3
+# Unless the bandwidth is given, a window has so many rows' information on each
+# coefficient. Tuned: `double_scad`.
+WINDOW_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,10 @@ class KernelSmoother:
         ladder = widest / BANDWIDTH_RATIO ** np.arange(steps / np.log(BANDWIDTH_RATIO))
         ladder = np.append(ladder, bandwidth or [])
         by_column = effects[self.structure.variables.owners]
-        scores, fits = zip(*self._narrowing(by_column, degree, ladder), strict=True)
+        found = self._narrowing(
+            by_column, degree, ladder, 1 if bandwidth else WINDOW_ROWS
+        )
+        scores, fits = zip(*found, strict=True)
         best: LocalFit = fits[-1 if bandwidth else first_minimum(np.array(scores))]
         return best
 
@@ -88,12 +92,12 @@ class KernelSmoother:
         return own
 
     def _narrowing(
-        self, effects: Ints, degree: int, ladder: Floats
+        self, effects: Ints, degree: int, ladder: Floats, n_rows: int
     ) -> Iterator[tuple[float, LocalFit]]:
         """Yield ever narrower fits, each with its score.
 
         A window keeps the last width at which it was sound: clear of the margin for
-        measurement error, by `MIN_ROWS` rows' information about every coefficient.
+        measurement error, by ``n_rows`` rows' information about every coefficient.
         """
         varying, points = np.flatnonzero(effects == VARYING), self.grid.points
         used = np.r_[varying, np.flatnonzero(effects == CONSTANT), len(effects)]
@@ -114,7 +118,7 @@ class KernelSmoother:
             distances /= min(bandwidth, np.ptp(points))
             powers = [weights * distances**r for r in range(2 * degree + 1)]
             spare = _local_gram(np.tensordot(powers, slack, 1), pooled[:v, :v])
-            spare[:, :v, :v] -= MIN_ROWS * pooled[:v, :v] / n
+            spare[:, :v, :v] -= n_rows * pooled[:v, :v] / n
             sound = np.linalg.eigvalsh(spare).min(axis=1, initial=1) > 0
             sound &= narrowest <= bandwidth
             sums = np.tensordot(powers, moments[:, :v], 1)[:, sound]

@@ -11,7 +11,7 @@ from scipy import special
 from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.stats import qmc
 
-from ..design import submatrix
+from ..design import most_columns, submatrix
 from ..errors.working import fit_working_model, indicators
 from ..linalg import orthonormal, ratio
 from ..method import MAX_ROUNDS
@@ -23,6 +23,7 @@ from .variables import VARYING, Variables
 
 # Most terms of a covariate's column, and of all; these only bound the cost.
 MAX_TERMS, MAX_TOTAL = 20, 1000
+RANK_SPLINES = 7
 # Per row, in standard units. It keeps collinear terms and exact fits from failing.
 RIDGE = 1e-11
 # Each term more or less than two divides the level of a variation's test by this. See
@@ -52,12 +53,15 @@ class StructureSearch:
         target = design.target / (design.target.std() or 1)
         self.table = np.column_stack([variables.columns, curves, target])
 
-        count = np.clip((n - c - np.sum(variables.least > 0)) // 5, 1, grid.most_terms)
+        count = min(most_columns(n - c - np.sum(variables.least > 0)), grid.most_terms)
         baseline = grid.splines(grid.scale, LEVELS[:count])[:, :count]
         # On smoothed ranks, every term rests on many rows however skewed the index is.
-        ranks, smooth = grid.shares.cumsum() - grid.shares / 2, baseline[:, :7]
+        ranks, smooth = (
+            grid.shares.cumsum() - grid.shares / 2,
+            baseline[:, :RANK_SPLINES],
+        )
         ranks = smooth @ np.linalg.lstsq(smooth, ranks)[0] if count > 1 else ranks
-        count = max(min(MAX_TERMS, MAX_TOTAL // d, (n - d) // 4), 2)
+        count = max(min(MAX_TERMS, MAX_TOTAL // d, most_columns(n - d)), 2)
         self.series = grid.splines(ranks, LEVELS[:count])[:, :count]
         functions = [baseline] * self.first + [self.series] * (d - self.first)
         functions += [self.series[:, :1]] * (c + 1)
@@ -90,7 +94,7 @@ class StructureSearch:
         self.slack = self.gram - self.margin * self.observed
 
         # Terms that a first fit lacks would pass for noise, so it is generous.
-        count = np.clip(n // (4 * len(variables.owners)), 1, 4)
+        count = min(most_columns(n / len(variables.owners)), 4)
         sizes = np.full(len(variables.least), min(count, self.series.shape[1]))
         if start is not None:
             sizes[self.first :] = start

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..design import Design
+from ..design import Design, most_columns
 from ..linalg import orthonormal
 from ..tuning.choice import Search
 from ..tuning.scad_selection import independent_covariates
@@ -154,7 +154,7 @@ def find_structure(
 
 def leading_components(design: Design, searches: list[Search]) -> Floats:
     """Return the curves' columns that a first search holds."""
-    count = np.clip(design.n_rows // (6 * len(searches) or 1), 1, N_CANDIDATES)
+    count = min(most_columns(design.n_rows / (len(searches) or 1)), N_CANDIDATES)
     parts = [design.table[:, :0]]
     for span, search in zip(design.spans, searches, strict=True):
         columns = design.table[:, span]
