@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 from skfda_plm import PartiallyLinearFunctionalClassifier as Classifier
 from skfda_plm import PartiallyLinearFunctionalRegression as Regression
-from skfda_plm import VaryingCoefficientRegression, make_frame
+from skfda_plm import make_frame
 from skfda_plm.datasets import make_varying_coefficient
 
 from . import (
@@ -22,7 +22,6 @@ from . import (
     audit_varying,
     bands,
     coverage,
-    forecasts,
     panels,
     selection,
     sparse,
@@ -87,7 +86,7 @@ def lags(rng):
 
 
 def fixed_designs(rng):
-    """The designs of `bands`, where dependent rows may lack their dates."""
+    """Fit the designs of `bands`, where dependent rows may lack their dates."""
     rows = pick(rng, [(0, False), (0.7, True), (0.7, False)])
     found = bands.draw(
         rng, pick(rng, [*bands.CURVES]), pick(rng, [*bands.SHAPES]), *rows
@@ -150,13 +149,13 @@ def counts(rng):
     return of_curve(model, design, rng) | {"error": error}
 
 
-def series(rng, error_order=None):
-    """The errors of `coverage`, in 50 to 500 rows."""
+def series(rng):
+    """Fit the errors of `coverage`, in 50 to 500 rows."""
     n, errors = round(log_uniform(rng, 50, 500)), pick(rng, list(coverage.ERRORS))
     curves, z, y, *_ = coverage.simulate(rng, n, errors, pick(rng, [0, 0.8]))
     y += pick(rng, [0, 0, 1]) * panels.autoregression(rng, (n,)) * z[:, 0]  # A drift.
     frame = make_frame(curves, z).set_axis(pd.date_range("2020", periods=n))
-    table = Regression(5, error_order=error_order).fit(frame, y).inference().table
+    table = Regression(5).fit(frame, y).inference().table
     found = of_coefficients(table[1:], np.array([1, 2]))
     of_level = of_coefficients(table[:1], 0)
     return found | {
@@ -166,8 +165,17 @@ def series(rng, error_order=None):
     }
 
 
-def gls(rng):
-    return series(rng, "auto")
+def omitted_driver(rng):
+    """Leave out a slow series that drives both z and y, so that GLS has another aim."""
+    n, ar, size = (
+        round(log_uniform(rng, 100, 1000)),
+        rng.uniform(0.6, 0.9),
+        rng.uniform(1, 5),
+    )
+    slow, errors = panels.autoregression(rng, (2, n), ar)
+    frame = pd.DataFrame({"z": slow + rng.normal(size=n)})
+    table = Regression().fit(frame, size * slow + errors).inference().table
+    return of_coefficients(table[1:], size / 2)
 
 
 def sites(rng):
@@ -190,7 +198,7 @@ def sites(rng):
 
 
 def smooth_terms(rng):
-    """A smooth covariate, a trend and a cycle of random shapes, which confound z."""
+    """Fit a smooth covariate, a trend and a cycle, whose shapes may confound z."""
     n, period = round(log_uniform(rng, 80, 1500)), pick(rng, [7, 12, 24])
     ar, times = rng.uniform(0, 0.7), np.arange(n)
     u = audit_varying.draw_index(rng, pick(rng, audit_varying.INDICES), n)
@@ -236,12 +244,6 @@ def surfaces(rng):
     return {name: found[name] for name in names} | {"error": found["error"] ** 0.5}
 
 
-def straight_surfaces(rng):
-    design = draw_design(rng, n=round(log_uniform(rng, 100, 800)))
-    model = Regression(smooth="x", **design.arguments).fit(design.X, design.y)
-    return {"error": rmse(model.predict(design.X_test) - design.y_test)}
-
-
 def kernels(rng):
     t, values, y = audit_kernel.calibration(rng, pick(rng, audit_kernel.TRUTHS))
     curves, n = FDataGrid(values, t), len(y) - audit_kernel.N_TEST
@@ -268,9 +270,12 @@ def novelty(rng):
     model = Regression(3).fit(FDataGrid(values[:n], t), y[:n])
     band = np.exp(-(((t - rng.random()) / log_uniform(rng, 0.02, 0.2)) ** 2))
     band *= log_uniform(rng, 0.03, 3) * values.std(axis=0).mean()
+    usual, odd = (model.novelty(FDataGrid(values[n:] + x, t)) for x in (0, band))
+    flagged = odd[odd["p_value"] < 0.01]
     return {
-        name: np.mean(model.novelty(FDataGrid(new, t))["p_value"] < 0.01)
-        for name, new in (("size", values[n:]), ("power", values[n:] + band))
+        "size": np.mean(usual["p_value"] < 0.01),
+        "power": len(flagged) / len(odd),
+        "found outside": np.mean(flagged["outside"] > flagged["within"]),
     }
 
 
@@ -282,16 +287,11 @@ def varying(rng):
     }
 
 
-def baselines(rng):
-    name = pick(rng, list(varying_coefficient.BASELINES))
-    frame, mean, y = varying_coefficient.with_baseline(
-        rng, name, round(log_uniform(rng, 200, 1000))
-    )
-    model = VaryingCoefficientRegression().fit(frame, y)
-    return {
-        "exact structure": model.structure_.tolist() == varying_coefficient.STRUCTURE,
-        "error": np.hypot(rmse(model.predict(frame) - mean), 0.5),
-    }
+def weak_correlates(rng):
+    cell = pick(rng, [*varying_coefficient.CORRELATES]), rng.uniform(0.1, 0.3)
+    correlation = pick(rng, ["0.8", "0.8 sin(2πu)"])
+    found = varying_coefficient.constants_draw(rng, *cell, correlation)
+    return {"β covered": found["covers"]}
 
 
 def double_scad(rng):
@@ -310,7 +310,7 @@ def double_scad(rng):
 
 
 def sparse_curves(rng):
-    """The audit's designs, with 1 to 20 noisy readings a curve."""
+    """Fit the audit's designs, with 1 to 20 noisy readings a curve."""
     design = draw_design(
         rng, curves=pick(rng, ["Brownian", "smooth"]), shape=pick(rng, SHAPES[:4])
     )
@@ -323,7 +323,7 @@ def sparse_curves(rng):
 
 
 def gaps(rng):
-    """The audit's designs, with 5 to 70% of the readings missing."""
+    """Fit the audit's designs, with 5 to 70% of the readings missing."""
     design, share = draw_design(rng), rng.uniform(0.05, 0.7)
     for frame in design.X, design.X_test:
         values = frame["x"].array.data_matrix[..., 0]
@@ -355,29 +355,10 @@ def selected(rng):
     family = pick(rng, ["gaussian", "gaussian", "poisson", "classes"])
     size = 0.4 if family == "poisson" else 1
     coef = np.r_[1, rng.uniform(0, 0.6), 1, np.zeros(d - 3)]
-    curves, z, signal, errors = selection.simulate(
-        rng, n, coef, pick(rng, [0, 0.7]), 0.8
-    )
+    φ, correlation = pick(rng, [0, 0.7]), 1 - log_uniform(rng, 0.01, 0.5)
+    curves, z, signal, errors = selection.simulate(rng, n, coef, φ, correlation)
     y = selection.respond(rng, family, size * signal, errors)
     model = selection.scad(make_frame(curves, z), y, family)
     is_exact = model.support_[[0, 2]].all() and not model.support_[3:].any()
-    table = model.inference().table.loc[["x0"]].dropna()
+    table = model.inference().table.loc[["x0"]]
     return of_coefficients(table, size) | {"exact structure": is_exact}
-
-
-def forecast_limits(rng):
-    """Any cell of `forecasts` whose rows are series."""
-    draw, cells = forecasts.STUDIES[pick(rng, ["errors", "panels", "families"])]
-    found = draw(rng, **pick(rng, cells))
-    return {
-        "next covered": found.get(("next", "covered")),
-        "ahead covered": found.get(("ahead", "covered")),
-        "predict covered": found.get(("predict", "covered")),
-        "error": found["next", "MSE"] ** 0.5,
-    }
-
-
-def spread(rng):
-    found = audit_spread.draw_spread(rng, pick(rng, audit_spread.DRIVERS))
-    least = min(found[name] for name in audit_spread.QUARTERS)
-    return {"score": found["score"], "least covered": least}

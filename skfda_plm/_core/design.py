@@ -14,7 +14,7 @@ from .sampling import Sampling
 from .typing import Floats, Ints
 
 # Rows for each column that is fitted unshrunk, wherever their number is ours to choose.
-# Box and Jenkins (1970) advise the same for lags. Tuned: `smooth_terms`, `novelty`.
+# Box and Jenkins (1970) advise the same for lags. Tuned: `varying`.
 ROWS_PER_COLUMN = 4
 
 

@@ -82,7 +82,7 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
     fit = Fit(
         design, coef, method.family, support, solution, functions, selection, settled
     )
-    # The pilot held all covariates, and neither whitened nor corrected for their errors.
+    # The pilot held all covariates, with no GLS and no measurement error.
     may_drop_effects = scad and (screens or not isinstance(scad.alpha, str))
     is_alike = (
         not (may_drop_effects or method.error_order)

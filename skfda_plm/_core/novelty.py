@@ -15,7 +15,7 @@ N_FOLDS = 10
 LEADING_SHARE = 0.999
 MAX_COMPONENTS = 20
 # A distance below this share of the curves' variance is rounding.
-ROUNDING = 1e-12
+DISTANCE_FLOOR = 1e-12
 
 
 class Subspace(NamedTuple):
@@ -56,7 +56,7 @@ def distances(training: Floats, units: Ints, new: Floats) -> tuple[Floats, Float
     for out in folds == np.unique(folds)[:, None]:
         others = Subspace.of(training[~out], len(whole.variances))
         held_out[out] = others.distances(training[out])
-    floors = ROUNDING * np.array([1, whole.variances.sum()])
+    floors = DISTANCE_FLOOR * np.array([1, whole.variances.sum()])
     held_out, found = held_out.clip(floors), whole.distances(new).clip(floors)
     usual = np.median(held_out, axis=0)
     return np.sqrt(held_out / usual), np.sqrt(found / usual)

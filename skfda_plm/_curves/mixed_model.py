@@ -13,11 +13,10 @@ from .eigen import Centred, Eigenpairs, principal_components
 from .readings import Readings
 from .starts import FEWEST_FACTORS, component_model, smooth_model, spanning_model
 
-# With fewer readings, on under half of the grid, a curve is sparse.
+# With fewer readings, on under half of the grid, a curve is sparse. Tuned: `gaps`.
 DENSE_READINGS = 30
 MAX_CALIBRATING = 20
-# The inverse Wishart prior counts for so many curves. With one, the worst predictions
-# from sparse curves are 3% worse.
+# The inverse Wishart prior counts for so many curves. Tuned: `sparse_curves`.
 PRIOR_CURVES = 4
 MAX_UPDATES = 100
 MAX_REFILLS = 8

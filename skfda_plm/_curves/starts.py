@@ -10,7 +10,7 @@ from .eigen import MAX_RANK, N_FACTORS, Eigenpairs, lag_sums
 from .readings import Readings
 
 # A model has at least so many factors. With only those that BIC finds, the readings'
-# noise can hide a component.
+# noise can hide a component. Tuned: `sparse_curves`.
 FEWEST_FACTORS = 8
 # From white noise to nearly a random walk: ranges from 1/2 to 512 steps.
 CORRELATIONS = np.r_[0, np.exp(-(2.0 ** np.arange(1, -10, -1)))]

@@ -10,7 +10,7 @@ from .curve_model import CurveModel
 from .readings import Readings
 
 # Weaker components are mostly the prior's, and widen the intervals beside smooth curves
-# for nothing. Stopping at 99% loses coverage beside rough ones (benchmarks/sparse.py).
+# for nothing. Tuned: `confounded_sparse`.
 VARIANCE_SHARE = 0.999
 
 

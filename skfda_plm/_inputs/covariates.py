@@ -180,7 +180,7 @@ def to_numbers(values: "pd.Series[Any]", name: str) -> Floats:
             is_text |= not is_text.any()
             raise TypeError(
                 f"{name} holds text or labels, such as"
-                f" {first_few(values[is_text][:2])}, in"
+                f" {first_few(values[is_text].unique()[:2])}, in"
                 f" {first_rows(is_text, values.index)}. Convert numbers with"
                 " pd.to_numeric (read decimal commas with decimal=','), and labels of"
                 " a covariate with astype('category'). A column of subjects or sites is"

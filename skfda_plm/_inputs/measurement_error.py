@@ -11,7 +11,7 @@ from .covariates import check_unique, column_name
 from .messages import first_few
 from .parameters import check_number
 
-MAX_COVARIATES = 5000
+MAX_WITH_ERRORS = 5000
 
 
 def read_measurement_error(
@@ -20,9 +20,9 @@ def read_measurement_error(
     """Return the covariance (d, d) over ``names``, or None where there is no error."""
     if value is None:
         return None
-    if len(names) > MAX_COVARIATES:
+    if len(names) > MAX_WITH_ERRORS:
         raise ValueError(
-            f"measurement_error allows at most {MAX_COVARIATES} covariates, not "
+            f"measurement_error allows at most {MAX_WITH_ERRORS} covariates, not "
             f"{len(names)}. Screen them first."
         )
     if isinstance(value, Mapping | pd.Series):

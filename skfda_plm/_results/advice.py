@@ -7,9 +7,9 @@ import pandas as pd
 from .._core.diagnosis.findings import Findings
 from .._core.diagnosis.omissions import Omission
 from .._core.diagnosis.rows import Addable, FittedRows
+from .._core.levels import LEVEL
 from .._inputs.messages import first_few
 
-LEVEL = 0.05
 # Families whose differences are no responses of the same kind.
 NO_DIFFERENCES = {"poisson", "gamma", "binomial", "class"}
 

@@ -11,7 +11,7 @@ from .._core.typing import Ints
 from .._curves.coarse import coarse_readings
 from .._terms.base import Sample, Term
 
-FEWEST_ROWS = 5
+MIN_REFERENCE_ROWS = 5
 
 
 def novelty_table(
@@ -19,9 +19,10 @@ def novelty_table(
 ) -> pd.DataFrame:
     """Compare the rows' curves with the training rows, which have these ``labels``."""
     curves: list[Any] = [term for term in functions if term.is_curve]
-    if not curves or len(curves[0].exposure.order) < FEWEST_ROWS:
+    if not curves or len(curves[0].exposure.order) < MIN_REFERENCE_ROWS:
         raise ValueError(
-            f"novelty needs a model with curves, fitted to at least {FEWEST_ROWS} rows."
+            "novelty needs a model with curves, fitted to at least "
+            f"{MIN_REFERENCE_ROWS} rows."
         )
     rows, parts = sample.rows, []
     for term in curves:

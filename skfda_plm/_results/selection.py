@@ -2,13 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from scipy.linalg import orth
 
-from .._core.design import consecutive
 from .._core.fit import Fit
 from .._core.inference.after_selection import has_full_model
-from .._core.inference.wald import wald_statistic
+from .._core.inference.estimates import category_tests
 from .._core.runtime import single_thread
 from .._inputs.messages import first_few
 from .._terms.linear import Covariates
@@ -78,13 +75,11 @@ def _category_tests(inference: Inference) -> dict[str, tuple[float, float]]:
         contrasts.append(effects @ (dummies[:, None] == coef.index.to_numpy()))
     if not contrasts or inference._covariance_of is None:
         return {}
-    tests = {}
     with single_thread():
-        covariance = inference._covariance_of(np.vstack(contrasts))
-    blocks = consecutive(map(len, contrasts))
-    for name, rows, block in zip(levels, contrasts, blocks, strict=True):
-        matrix = orth(levels[name], 1e-6).T
-        distance = matrix @ rows @ coef.to_numpy()
-        f, *df = wald_statistic(matrix, distance, covariance.of(block))
-        tests[name] = f, float(special.fdtrc(*df, f))
-    return tests
+        tests = category_tests(
+            list(levels.values()), contrasts, coef.to_numpy(), inference._covariance_of
+        )
+    return {
+        name: (test.statistic, test.p_value)
+        for name, test in zip(levels, tests, strict=True)
+    }

@@ -7,12 +7,13 @@ import pandas as pd
 
 from .._core.errors.arma import ArmaProcess
 from .._core.fit import Fit, FunctionFit
+from .._core.levels import LEVEL
 from .._terms.base import Term
 from .inference import Inference
 from .report import Block, Report
 
 # The most coefficients of a process that a report prints.
-SHOWN = 7
+SHOWN_LAGS = 7
 UNDATED = (
     "The rows have no dates, and neighbours have similar errors, which widens the "
     "intervals. If the rows are sorted and no series, set time=None."
@@ -70,7 +71,7 @@ def error_facts(fit: Fit, cov_type: str) -> dict[str, str]:
         parts.append(describe_process(model.process))
     effects = {"groups": model.offsets, "dates": model.shocks}
     for (name, effect), share in zip(effects.items(), model.shares[1:], strict=True):
-        if effect and effect.p_value < 0.05:
+        if effect and effect.p_value < LEVEL:
             parts.append(f"correlation {share:.2f} within {name}")
     facts = {"Errors": "; ".join(parts)} if parts else {}
     if fit.ignores_order and order_matters(model.process):
@@ -88,8 +89,8 @@ def describe_process(process: ArmaProcess) -> str:
     if process.is_white:
         return "independent"
     parts = [
-        f"{name} {', '.join(f'{value:.2f}' for value in values[:SHOWN])}"
-        + ", ..." * (len(values) > SHOWN)
+        f"{name} {', '.join(f'{value:.2f}' for value in values[:SHOWN_LAGS])}"
+        + ", ..." * (len(values) > SHOWN_LAGS)
         for name, values in (("AR", process.ar), ("MA", process.ma))
         if len(values)
     ]

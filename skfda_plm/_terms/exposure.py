@@ -18,7 +18,7 @@ from .._curves.quadrature import reading_weights
 from .._inputs.curves import coefficients, on_grid, with_coefficients
 
 # A model copies so many readings of a curve, or else those at a few of its points.
-MAX_CELLS, FEWEST_POINTS = 2**18, 8
+MAX_COPIED, FEWEST_POINTS = 2**18, 8
 # Where no result needs them all, so many points serve the test of linearity.
 TESTED_POINTS = 24
 N_LEVELS = 201
@@ -86,7 +86,7 @@ class Exposure(Cached):
             units = with_coefficients(mean, np.eye(values.shape[1]))
             functions = coefficients(on_grid(units))
         whole, p = GridValues(values, functions), len(widths)
-        count = min(max(MAX_CELLS // len(order), FEWEST_POINTS), p)
+        count = min(max(MAX_COPIED // len(order), FEWEST_POINTS), p)
         count = count if keeps_all else min(count, TESTED_POINTS)
         points = np.arange(count) * (p - 1) // (count - 1)
         sample = np.empty((len(order), count))

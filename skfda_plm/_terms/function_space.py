@@ -26,15 +26,20 @@ WHOLE_SPACE = 100
 # Or this many once the space has grown, so that one reading's effect is exact.
 GROWN_WHOLE_SPACE = 300
 # Curves are rough if components all as weak as the last hold this much variance.
+# Tuned: `fine_grids`.
 ROUGH_SHARE = 0.05
 # Beyond that, splines fill up the leading components to this many functions.
 N_FUNCTIONS = 80
 # Those grow to all that the curves show, within these limits on time and memory.
 MAX_FUNCTIONS, MAX_CELLS = 1000, 2**27
 # Up to this many curves, residuals cannot tell whether to grow, and growing is cheap.
+# Tuned: `numbers`.
 FEW_CURVES = 2 * N_FUNCTIONS
-# The z score at which residuals show signal outside a space; the rows that scale it.
-CLEAR_SIGNAL, N_SCALING_ROWS = 3.1, 128
+# The z score at which residuals show signal outside a space: the 0.1% point, as a false
+# alarm costs a second fit. Tuned: `fine_grids`.
+CLEAR_SIGNAL = 3.1
+# The score's variance is measured on so many rows.
+N_SCALING_ROWS = 128
 # A grid with more holes than this is irregular, and γ is smooth across them.
 MAX_HOLES = 10
 # A combination of unit functions with a smaller squared norm is left out of a basis.

@@ -20,7 +20,7 @@ from .._inputs.messages import first_few
 from .base import Sample, Term
 from .functional import CurveTerm
 
-FEWEST_ROWS = 10
+MIN_KERNEL_ROWS = 10
 MAX_KERNELS = 5
 # The kernels are chosen on at most this many rows; the fit itself uses all.
 MAX_ROWS = 1000
@@ -123,8 +123,8 @@ def learn_kernels(
             f"kernel names {len(named)} curves, and at most {MAX_KERNELS} work. Leave "
             "the others linear."
         )
-    if named and (n := linear.design.n_rows) < FEWEST_ROWS:
+    if named and (n := linear.design.n_rows) < MIN_KERNEL_ROWS:
         raise ValueError(
-            f"kernel needs at least {FEWEST_ROWS} rows, not {n}. Set kernel=None."
+            f"kernel needs at least {MIN_KERNEL_ROWS} rows, not {n}. Set kernel=None."
         )
     return [KernelTerm(t, functions.index(t), linear, sample) for t in named]

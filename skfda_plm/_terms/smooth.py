@@ -18,8 +18,8 @@ from .._inputs.messages import first_few
 from .base import Sample, Term
 from .function_space import DISTINCT
 
-N_POINTS = 201
-MAX_SMOOTH, MAX_SPLINES = 30, 40
+N_DRAWN_POINTS = 201
+MAX_SMOOTH, MAX_SMOOTH_SPLINES = 30, 40
 
 
 class SplineTerm(Term):
@@ -33,7 +33,7 @@ class SplineTerm(Term):
                 f"A smooth function needs at least 3 distinct values, and {argument!r} "
                 f"has {len(distinct)}. Leave its effect linear."
             )
-        points = _spread_over(distinct, max(N_POINTS, 2 * size + 1))
+        points = _spread_over(distinct, max(N_DRAWN_POINTS, 2 * size + 1))
         knots, spanning = self.splines(distinct, size)
         splines = BSpline(knots, np.eye(len(spanning)), 3)(points)
         coef = spanning @ inverse_root((each := splines @ spanning).T @ each, DISTINCT)
@@ -77,7 +77,7 @@ class SmoothTerm(SplineTerm):
 
     def __init__(self, name: str, position: int, sample: Sample) -> None:
         self.position, self.setting = position, ("smooth", name)
-        size = min(int(3 * np.cbrt(len(sample.rows))), MAX_SPLINES)
+        size = min(int(3 * np.cbrt(len(sample.rows))), MAX_SMOOTH_SPLINES)
         super().__init__(name, sample, size, name)
 
     def values(self, sample: Sample) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors.arma import ArmaProcess
 from ..errors.working import fit_working_model
+from ..levels import LEVEL
 from ..linalg import orthogonal_part, orthonormal
 from ..sampling import series_starts
 from ..typing import Floats
@@ -14,7 +15,7 @@ from .influence import Influence, find_influence
 from .omissions import Omission, find_omissions
 from .rows import NO_EVIDENCE, FittedRows, Test
 
-MIN_ROWS = 15
+MIN_DIAGNOSED_ROWS = 15
 MAX_LAGS = 400
 MAX_VARIANCE_TERMS = 10
 
@@ -134,7 +135,7 @@ def _over_time(
     return replace(
         found,
         wandering=serial.wanders(process, tests["unit_root"], n),
-        persistent=rejecting("covariates", own_past, 0.05),
+        persistent=rejecting("covariates", own_past, LEVEL),
         disagreeing=rejecting(
             "hausman", serial.hausman(rows, process) if compares else [], 0.01
         ),
@@ -144,7 +145,7 @@ def _over_time(
 def _checked_lags(lags: int | None, rows: FittedRows, model_df: int) -> int:
     """Return how many autocorrelations to test: 0 where the rows are not series."""
     sampling, (n, k) = rows.sampling, rows.basis.shape
-    needed = max(MIN_ROWS, k + 2 * model_df + 8)
+    needed = max(MIN_DIAGNOSED_ROWS, k + 2 * model_df + 8)
     if n < needed:
         raise ValueError(
             f"The data are too short to diagnose: there are {n} rows, and this model "

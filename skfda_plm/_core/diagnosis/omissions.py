@@ -14,6 +14,7 @@ from ..inference.covariance import Covariance
 from ..inference.hat import Hat
 from ..inference.robust import robust_covariance
 from ..inference.wald import wald_statistic
+from ..levels import LEVEL
 from ..linalg import orthogonal_part, orthonormal
 from ..tuning.probes import n_smooth_probes
 from ..tuning.surface_priors import bend_probes
@@ -21,7 +22,7 @@ from ..typing import Floats
 from .rows import NO_EVIDENCE, FittedRows, Test
 
 # Of each kind's test: a trend, a cycle and a bend share 5%.
-LEVEL = 0.05 / 3
+KIND_LEVEL = LEVEL / 3
 # Those of a candidate: four polynomials, or two harmonics.
 N_COLUMNS = 4
 # Only the covariates that look most curved get the costlier test.
@@ -47,7 +48,7 @@ class Omission:
     @property
     def matters(self) -> bool:
         """Whether the residuals show it clearly."""
-        return self.test.p_value < LEVEL
+        return self.test.p_value < KIND_LEVEL
 
 
 def find_omissions(rows: FittedRows) -> list[Omission]:

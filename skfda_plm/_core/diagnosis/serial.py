@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from ..errors.arma import ArmaProcess
+from ..levels import LEVEL
 from ..linalg import inverse_root, orthogonal_part, orthonormal, quadratic_forms
 from ..typing import Floats, Ints
 from .rows import NO_EVIDENCE, FittedRows, Test
@@ -103,7 +104,7 @@ def wanders(process: ArmaProcess, unit_root_test: Test, n_rows: int) -> bool:
     # A trend under noise passes the test, with a root that the noise nearly cancels.
     at_unit_root = bool(np.any(np.abs(1 - roots) < 2 / n_rows))
     is_persistent = process.persistence(n_rows)[0] > max(n_rows / 10, 8)
-    return bool(is_persistent and (at_unit_root or unit_root_test.p_value > 0.05))
+    return bool(is_persistent and (at_unit_root or unit_root_test.p_value > LEVEL))
 
 
 def hausman(rows: FittedRows, process: ArmaProcess) -> list[Test]:

@@ -13,10 +13,10 @@ from scipy import special
 
 from ..levels import LEVEL
 from ..linalg import inverse_root, orthogonal_part, orthonormal
+from ..solvers.reweighting import MAX_STEPS
 from ..typing import Floats
 
 Drivers: TypeAlias = Mapping[str, Floats]
-MAX_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)

@@ -139,6 +139,7 @@ class LogLink(Family):
 
     bounds = (0.0, np.inf)
     # Rate ratios from 1/7 to 7 for a standard deviation; nothing caps the predictions.
+    # Tuned: `counts`.
     weak_prior = 1.0
 
     def mean(self, predictor: Floats) -> Floats:

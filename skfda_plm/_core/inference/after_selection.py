@@ -23,9 +23,10 @@ from ..typing import Floats, Ints
 
 # How many unrelated variables each target brings in, on average: as controls, and as
 # rivals, which SCAD may have dropped in its favour and which get intervals too.
+# Tuned: `selected`.
 FALSE_CONTROLS, FALSE_RIVALS = 0.5, 1e-4
 # With fewer rows a parameter, maximum likelihood inflates a classifier's coefficients.
-# One step from the selected model does not (Xia, Nan and Li, 2021).
+# One step from the selected model does not (Xia, Nan and Li, 2021). Tuned: `selected`.
 ROWS_TO_ITERATE = 20
 
 

@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.linalg import block_diag, orth
 
+from ..design import consecutive
 from ..fit import Fit
 from ..typing import Floats, Ints
 from .after_selection import refit_with_controls
 from .covariance import Covariance
+from .function_test import FTest
 from .posterior import passed_to_scalars, unseen_bias
 from .uncertainty import CovarianceType
 from .wald import wald_statistic
@@ -104,6 +106,25 @@ def wald_of_levels(
     covariance = covariance_of(contrasts @ matrix)
     distance = independent @ contrasts @ distance
     return *wald_statistic(independent, distance, covariance), len(independent)
+
+
+def category_tests(
+    levels: Sequence[Floats],
+    contrasts: Sequence[Floats],
+    coef: Floats,
+    covariance_of: Callable[[Floats], Covariance],
+) -> list[FTest]:
+    """Return each category's `wald_of_levels`, from one covariance for all.
+
+    ``contrasts`` give its levels' effects from the scalars' ``coef``.
+    """
+    covariance = covariance_of(np.vstack(contrasts))
+    blocks, tests = consecutive(map(len, contrasts)), []
+    for own, rows, block in zip(levels, contrasts, blocks, strict=True):
+        matrix = orth(own, 1e-6).T
+        distance = matrix @ rows @ coef
+        tests.append(FTest(*wald_statistic(matrix, distance, covariance.of(block))))
+    return tests
 
 
 def share_explained(fit: Fit) -> float:

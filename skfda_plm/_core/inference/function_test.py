@@ -21,7 +21,7 @@ from .floor import floored
 from .uncertainty import CovarianceType, coefficient_covariance
 from .wald import wald_statistic
 
-# The share of the level that goes to smooth effects.
+# The share of the level that goes to smooth effects. Tuned: `classes`.
 SMOOTH_SHARE = 0.8
 # Past this p-value, the test for sharp effects would only cost time.
 CERTAIN = 1e-6

@@ -14,8 +14,8 @@ from .bands import limits, simultaneous_quantile, t_quantile, t_table
 from .covariance import Covariance
 
 # Most that doubt about smoothness multiplies the variance of a sum by. Without a limit,
-# curves that vary in only a few ways would say nothing about any effect: see the
-# smooth curves of benchmarks/bands.py.
+# curves that vary in only a few ways would say nothing about any effect. Tuned:
+# `numbers`.
 MAX_WIDENING = 3
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
+from ..linalg import sums_of_squares
 from ..typing import Floats
 
 # Readings in the window of Savitzky and Golay's filter, at most a third of the curve.
+# Tuned: `kernels`.
 WINDOW = 11
 # What varies by less than this share of its size is rounding.
-ROUNDING = 1e-10
+FLAT_SHARE = 1e-10
 # Landmarks that the others determine to this share of the prior variance are dropped.
 DETERMINED = 1e-12
 
@@ -36,7 +38,7 @@ class View(NamedTuple):
         if self.is_scaled:
             means = values.mean(axis=1, keepdims=True)
             spreads = values.std(axis=1, keepdims=True)
-            is_flat = spreads <= ROUNDING * np.abs(means)
+            is_flat = spreads <= FLAT_SHARE * np.abs(means)
             values = (values - means) / np.where(is_flat, np.inf, spreads)
         if not self.derivative:
             return values
@@ -76,6 +78,7 @@ SHAPES = [
     KernelShape(2.5, 4),
     KernelShape(2.5, 1),
 ]
+# Tuned: `kernels`.
 CANDIDATES = list(product(VIEWS, SHAPES))
 
 
@@ -102,8 +105,8 @@ class Metric:
     def pairs(self, points: Floats) -> Pairs:
         """Compare points with the landmarks."""
         inner = points @ self.landmarks.T
-        distances = squared_norms(points)[:, None] - 2 * inner
-        distances += squared_norms(self.landmarks)
+        distances = sums_of_squares(points.T)[:, None] - 2 * inner
+        distances += sums_of_squares(self.landmarks.T)
         return Pairs(inner, np.maximum(distances, 0, out=distances))
 
 
@@ -116,7 +119,7 @@ def metrics(landmarks: Floats) -> list[Metric]:
             continue
         seen = view.of(landmarks)
         centre, scale = seen.mean(axis=0), float(np.sqrt(2 * seen.var(axis=0).sum()))
-        if not found or scale > ROUNDING * (1 if view.is_scaled else size):
+        if not found or scale > FLAT_SHARE * (1 if view.is_scaled else size):
             scale = scale or 1.0
             found.append(Metric(view, centre, scale, (seen - centre) / scale))
     return found
@@ -148,11 +151,6 @@ class Kernel:
     def unexplained(self, values: Floats) -> Floats:
         """Return the prior variance at each curve that the features leave out."""
         points = self.metric.points(values)
-        whole = self.shape(squared_norms(points), np.zeros(len(points)))
-        seen = squared_norms(self.features(self.metric.pairs(points)))
+        whole = self.shape(sums_of_squares(points.T), np.zeros(len(points)))
+        seen = sums_of_squares(self.features(self.metric.pairs(points)).T)
         return np.asarray(np.maximum(whole - seen, 0))
-
-
-def squared_norms(rows: Floats) -> Floats:
-    """Return each row's sum of squares."""
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))

@@ -12,15 +12,15 @@ from ..design import most_columns
 from ..fit import Fit
 from ..inference.function_test import FTest, shrunk_function_test
 from ..inference.uncertainty import CovarianceType
-from ..linalg import orthogonal_part, orthonormal
+from ..linalg import orthogonal_part, orthonormal, sums_of_squares
 from ..subsets import systematic_sample
 from ..tuning.probes import n_smooth_probes
 from ..typing import Floats, Ints
-from .candidates import VIEWS, Metric, View, metrics, squared_norms
+from .candidates import VIEWS, Metric, View, metrics
 from .ridge import eigenvectors
 from .stacking import blocks
 
-N_LANDMARKS = 200
+N_PROBE_LANDMARKS = 200
 N_PROBES = 64
 N_LINEAR = 20
 
@@ -75,7 +75,7 @@ def nonlinear_probes(values: Floats, order: Ints, view: View) -> Floats:
     a linear effect does not pass for theirs. ``order`` sets the landmarks.
     """
     n = len(values)
-    landmarks = values[order[systematic_sample(n, N_LANDMARKS)]]
+    landmarks = values[order[systematic_sample(n, N_PROBE_LANDMARKS)]]
     views = {metric.view: metric for metric in metrics(landmarks)}
     metric = views.get(view, views[VIEWS[0]])
     variances, axes = eigenvectors(_polynomial(metric, landmarks))
@@ -96,7 +96,7 @@ def _polynomial(metric: Metric, values: Floats) -> Floats:
     What is linear in scaled curves is not so in the curves themselves.
     """
     left, right = (
-        points / np.sqrt(1 + squared_norms(points))[:, None]
+        points / np.sqrt(1 + sums_of_squares(points.T))[:, None]
         for points in (metric.points(values), metric.landmarks)
     )
     inner = left @ right.T

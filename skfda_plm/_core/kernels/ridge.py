@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..linalg import sums_of_squares
 from ..typing import Floats, Ints
-from .candidates import squared_norms
 
 # Penalties, over the sum of the kernel's eigenvalues.
 PENALTIES = np.logspace(-10, 1, 34)
@@ -106,7 +106,7 @@ class Smoother:
         tried = np.arange(deviance.argmin(), len(shares), 2)
         residuals = response - shares[tried] * projections @ basis.T
         errors = self.rows.held_out_errors(residuals, basis, shares[tried])
-        best = squared_norms(errors).argmin()
+        best = sums_of_squares(errors.T).argmin()
         at = tried[best]
         return Ridge(shares[at], left[at] / df / self.penalties[at], errors[best])
 

@@ -22,8 +22,11 @@ from .ridge import Ridge, Smoother, WeightedRows
 FEW_LANDMARKS, N_FINALISTS, N_LANDMARKS = 64, 5, 400
 MAX_VARIATES = 5
 # Directions with this much of the greatest share are not shrunk where a covariate's
-# coefficient is at stake. Fewer give narrower intervals, which in the audit miss more.
+# coefficient is at stake. More widen its interval. Tuned: `confounded_kernels`.
 UNSHRUNK_SHARE = 0.05
+# This share of the landmarks are the outermost curves, which no others could stand in
+# for. Tuned: `kernels`.
+OUTER_SHARE = 0.25
 BLOCK_ROWS = 2000
 
 
@@ -189,12 +192,10 @@ def _smoothers(
     size: int,
     candidates: Sequence[tuple[View, KernelShape]],
 ) -> dict[Kernel, Smoother]:
-    """Return the candidates, on ``size`` landmarks.
-
-    A quarter of those are the outermost curves, which no others could stand in for.
-    """
-    inner, found = max(len(values) - size // 4, 0), {}
-    spread = systematic_sample(inner, size - size // 4)
+    """Return the candidates, on ``size`` landmarks."""
+    n_outer, found = int(OUTER_SHARE * size), {}
+    inner = max(len(values) - n_outer, 0)
+    spread = systematic_sample(inner, size - n_outer)
     landmarks = np.append(spread, np.arange(inner, len(values)))
     for metric in metrics(values[landmarks]):
         if shapes := [shape for view, shape in candidates if view == metric.view]:

@@ -19,7 +19,7 @@ from .dynamics import Track
 from .shape import Shape
 
 # Incomplete curves get at most this share of the errors' variance, whatever their
-# model claims (benchmarks.forecasts sparse).
+# model claims, so that a complete curve's interval keeps some width.
 MOST_UNKNOWN = 0.9
 MEAN = "the fitted mean"
 

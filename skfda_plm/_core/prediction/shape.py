@@ -11,7 +11,7 @@ from ..levels import LEVEL
 from ..typing import Floats
 
 # D'Agostino and Pearson's test needs this many.
-MIN_ROWS = 20
+MIN_SCORES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Shape:
     def of(cls, scores: Floats, df: float, *, standardise: bool) -> Self:
         """Describe scores that tell as much as ``df`` independent ones would."""
         n = len(scores)
-        if n < MIN_ROWS or not np.ptp(scores) > 1e-6:
+        if n < MIN_SCORES or not np.ptp(scores) > 1e-6:
             return cls(scores)
         scale = float(np.sqrt(np.mean(scores**2)))
         statistic = stats.normaltest(scores).statistic * min(df / n, 1)

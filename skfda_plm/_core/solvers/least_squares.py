@@ -13,7 +13,7 @@ from ..typing import Floats, Ints
 
 COLLINEAR = 1e-7
 # A varying coefficient's columns keep this part of the covariates' least reliability.
-# Nearer to singular, noise is amplified: see benchmarks/audit_varying.py.
+# Nearer to singular, noise is amplified. Tuned: `double_scad`.
 RELIABILITY_MARGIN = 0.3
 INDEPENDENT = ArmaProcess()
 

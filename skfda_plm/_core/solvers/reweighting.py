@@ -14,7 +14,7 @@ MAX_STEPS = 100
 DIVERGING_STEPS = 12
 # With fewer, a maximum that exists is often absurd (Vittinghoff and McCulloch, 2007).
 EVENTS_PER_COVARIATE = 5
-# The mean predictor's prior is ten times as wide.
+# The mean predictor's prior is ten times as wide, much as in Gelman et al. (2008).
 MEAN_SPREAD = 1e-2
 
 

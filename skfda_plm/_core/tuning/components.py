@@ -13,7 +13,7 @@ from ..typing import Floats, Ints
 # The larger ones serve where rounding has left the matrix indefinite.
 RIDGES = (1e-13, 1e-10, 1e-7)
 # Below this share of the response's variance, what is left is rounding.
-EXACT = 1e-10
+MISFIT_FLOOR = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,9 @@ def bic_path(gram: Floats, size: int, n_rows: int, covariates: Ints) -> Componen
     """Return BIC as the last ``size`` regressors enter; ``gram`` is that of [X, y]."""
     coef, left = _nested_fits(gram)
     counts = np.arange(1, size + 1)
-    criterion = n_rows * np.log(np.maximum(left[-size:] / (gram[-1, -1] or 1), EXACT))
+    criterion = n_rows * np.log(
+        np.maximum(left[-size:] / (gram[-1, -1] or 1), MISFIT_FLOOR)
+    )
     criterion += bic_penalty(counts, n_rows, len(coef) - size, np.log(n_rows))
     return ComponentPath(counts, criterion, "BIC", coef[covariates, -size:])
 

@@ -8,6 +8,7 @@ from ..linalg import orthogonal_part, orthonormal
 from ..typing import Floats
 from .sufficient import Sufficient
 
+# Each costs a pass over the grid.
 MAX_IMPACTS = 3
 
 

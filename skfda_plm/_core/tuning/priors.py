@@ -9,19 +9,24 @@ import numpy as np
 
 from ..typing import Floats
 
-# Length scales of squared-exponential kernels, as shares of the domain.
+# Length scales of squared-exponential kernels, as shares of the domain. Tuned:
+# `fixed_designs` and `numbers`.
 COARSE_SCALES = (0.32, 0.16, 0.08)
 FINE_SCALES = (0.04, 0.02, 0.01)
-# The prior weight of a fine scale or of white noise, where a coarse prior has 1. The
-# estimate is as good at any weight, as data that need such detail overrule it. But at
-# equal weights, the bands of benchmarks/bands.py are twice as wide.
+# The prior weight of a fine scale or of white noise, where a coarse prior has 1. Data
+# that need such detail overrule it, and equal weights widen bands. Tuned: `numbers`.
 FINE_WEIGHT = 0.01
+# Lets bands hold bumps and jumps. Tuned: `fixed_designs`.
 EXPONENTIAL_SCALE = 0.1
 # The numbers of leading principal components that a prior may confine γ to.
+# Tuned: `classes`.
 COMPONENT_COUNTS = (2, 4, 8, 16)
-ROWS_EACH = 10
-# The powers of 1 + lag by which the spread of a lag's effect may fall.
+# A prior on all components takes one for so many rows. Tuned: `numbers`.
+ROWS_PER_COMPONENT = 10
+# The powers of 1 + lag by which the spread of a lag's effect may fall. Tuned: `lags`.
 DECAYS = (0.5, 1.5, 3.0)
+# The same for the harmonics of a cycle, the pilot first. Tuned: `smooth_terms`.
+CYCLE_DECAYS = (2.0, 3.0, 1.0, 0.0)
 N_WAVES = 40
 FINE_ENOUGH = 1000
 
@@ -91,7 +96,10 @@ def component_roots(components: Floats, variances: Floats, n_rows: int) -> list[
     """
     counts = [k for k in COMPONENT_COUNTS if k < 2 * len(variances) and 2 * k < n_rows]
     roots = [(components / variances**0.5)[:, :k] for k in counts]
-    return [*roots, (components / variances**0.25)[:, : n_rows // ROWS_EACH + 1]]
+    return [
+        *roots,
+        (components / variances**0.25)[:, : n_rows // ROWS_PER_COMPONENT + 1],
+    ]
 
 
 def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:
@@ -108,7 +116,7 @@ def decaying_roots(lags: Floats, to_coef: Floats) -> list[Floats]:
 
 def cycle_priors(harmonics: Floats) -> Priors:
     """Return priors for the coefficients of sines and cosines of these harmonics."""
-    return Priors([np.diag(harmonics**-power) for power in (2.0, 3.0, 1.0, 0.0)])
+    return Priors([np.diag(harmonics**-power) for power in CYCLE_DECAYS])
 
 
 def _roots(unit: Floats, to_coef: Floats, n_waves: int) -> list[Floats]:

@@ -12,7 +12,7 @@ from .sufficient import Sufficient
 
 # Later directions count for little in the test of a smooth effect.
 MAX_SMOOTH_PROBES = 16
-# The numbers of directions among which a sharp effect is sought.
+# The numbers of directions among which a sharp effect is sought. Tuned: `numbers`.
 BLOCKS = (4, 16, 64, 256)
 
 

@@ -19,13 +19,14 @@ EXACT = 1e-13
 LEAST_SHARE = 0.02
 NEGLIGIBLE = 1e-4
 # Intervals take the likelihood to this power (Grünwald and van Ommen, 2017). Few rows
-# can favour a prior that is too smooth, and at 1 more of the audit's bands fail.
+# can favour a prior that is too smooth. Tuned: `numbers`.
 TEMPERING = 0.7
 # See `error_if_rough`. Tuned: `fixed_designs`.
 ROUGH_SPREAD = 2
 # By what the noise along a function's columns may exceed the noise beside them, as it
 # does under unequal variances, a bend, or dependence that nothing tells of. Each has
 # the prior weight 1 / itself. Without them, such noise passes for a rough effect.
+# Tuned: `fixed_designs`.
 EXCESS = 2.0 ** np.arange(5)
 
 

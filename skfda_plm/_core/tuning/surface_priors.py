@@ -1,7 +1,4 @@
-"""Bases and priors for a surface F(x, t), a function of a reading's value and time.
-
-The studies behind the constants are in benchmarks/audit_surface.py.
-"""
+"""Bases and priors for a surface F(x, t), a function of a reading's value and time."""
 
 from collections.abc import Callable
 from itertools import product
@@ -20,7 +17,7 @@ N_KNOTS = 12
 N_SPLINES = 8, 11
 N_QUANTILES = 1001
 # A direction with less than this share of a prior's greatest variance is left out.
-NEGLIGIBLE = 1e-6
+SLIGHT_VARIANCE = 1e-6
 # Tests look at so many bends; later ones would count for next to nothing.
 N_TESTED = 3
 
@@ -142,7 +139,7 @@ def surface_priors(
     def surface(of_value: Floats, of_time: Floats) -> Floats:
         """Return the slope's root beside the Kronecker product, less what is slight."""
         variances = np.outer(sums_of_squares(of_time), sums_of_squares(of_value))
-        times, values = np.nonzero(variances > NEGLIGIBLE * variances.max())
+        times, values = np.nonzero(variances > SLIGHT_VARIANCE * variances.max())
         bends = of_time[:, None, times] * of_value[:, values]
         count = of_time.shape[1]
         root = np.zeros((size, count + len(times)))
@@ -184,12 +181,12 @@ def bend_probes(
     columns -= columns.mean(axis=0)
     net = orthogonal_part(weighted(columns), basis)
     variances, axes = np.linalg.eigh(net.T @ net)
-    axes = axes[:, variances > NEGLIGIBLE * np.sum(weighted(columns) ** 2)]
+    axes = axes[:, variances > SLIGHT_VARIANCE * np.sum(weighted(columns) ** 2)]
     return np.asarray(columns @ axes[:, : -count - 1 : -1])
 
 
 def kernel_root(covariance: Floats) -> Floats:
     """Return C with CC' the covariance, less directions of next to no variance."""
     variances, axes = np.linalg.eigh(covariance)
-    kept = variances > NEGLIGIBLE * variances[-1]
+    kept = variances > SLIGHT_VARIANCE * variances[-1]
     return np.asarray(axes[:, kept] * np.sqrt(variances[kept]))

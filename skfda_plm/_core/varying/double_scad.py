@@ -10,7 +10,7 @@ from ..typing import Floats, Ints
 from .kernel import KernelSmoother, LocalFit
 from .variables import CONSTANT, VARYING, ZERO
 
-N_ALPHAS = 8
+LADDER_STEPS = 8
 # As Boyd, Parikh, Chu, Peleato and Eckstein (2011, section 3.4.3) advise.
 OVER_RELAXATION = 1.6
 
@@ -96,7 +96,7 @@ def double_scad(
 def _ladder(norms: Floats) -> Floats:
     """Return penalties around these norms: SCAD acts once one nears a norm."""
     largest = max(norms.max(), 1e-8)
-    return np.geomspace(2 * largest, max(norms.min(), largest / 100) / 3, N_ALPHAS)
+    return np.geomspace(2 * largest, max(norms.min(), largest / 100) / 3, LADDER_STEPS)
 
 
 def _kept_share(norm: Floats, threshold: Floats) -> Floats:

@@ -11,7 +11,7 @@ from ..cached import Cached
 from ..design import Design
 from ..typing import Floats
 
-# The steep baselines of benchmarks/varying_coefficient.py need both.
+# Enough for an intercept with steep parts.
 N_POINTS, MAX_SPLINES = 301, 100
 # An index with at most this many distinct values is its own grid.
 FEW_VALUES = 40

@@ -26,8 +26,8 @@ MAX_TERMS, MAX_TOTAL = 20, 1000
 RANK_SPLINES = 7
 # Per row, in standard units. It keeps collinear terms and exact fits from failing.
 RIDGE = 1e-11
-# Each term more or less than two divides the level of a variation's test by this. See
-# the noisy designs and the weak correlates of benchmarks/varying_coefficient.py.
+# Each term more or less than two divides the level of a variation's test by this.
+# Tuned: `weak_correlates`.
 LEVEL_RATIO = 3
 # Knots at the median, the quartiles, the octiles and so on.
 LEVELS = qmc.Halton(1, scramble=False).random(MAX_SPLINES - 3)[1:, 0]
