@@ -70,7 +70,7 @@ TUNED = {
 SIZES = {
     "numbers": [
         "N_WAVES",
-        "N_FACTORS",
+        "N_SHRUNK",
         "N_FUNCTIONS",
         "MAX_IMPACTS",
         "MAX_SMOOTH_PROBES",

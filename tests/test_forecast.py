@@ -135,6 +135,30 @@ def test_one_process_serves_the_fit_and_every_report(monkeypatch, n_components):
     assert_allclose(model.diagnose().process.ar, model.error_model_.ar)
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"penalty": "scad"},
+        {"error_order": "auto"},
+        {"measurement_error": {"x0": 0.1}},
+        {"family": "poisson"},
+        {"family": "student"},
+    ],
+    ids=str,
+)
+def test_reports_estimate_no_second_error_model(monkeypatch, parameters):
+    data, fitted, sieve = simulate(200, ar=0.8, coef=[1, 0, 0]), [], working.fit_sieve
+    frame, y = dated(data.frame), np.round(np.exp(2 + data.target / 5))
+    model = Model(**parameters).fit(frame[:190], y[:190])
+    assert model.error_model_.order != (0, 0)
+    monkeypatch.setattr(working, "fit_sieve", lambda *a: fitted.append(a) or sieve(*a))
+    model.forecast(frame[190:])
+    model.predict_interval(frame)
+    model.summary()
+    # After GLS, intervals allow for what the whitening has left.
+    assert len(fitted) == ("error_order" in parameters)
+
+
 def test_the_variance_has_all_three_parts():
     data = simulate(61, ar=0.7, coef=[1])
     y = data.target + 8 * (np.arange(61) == 58)

@@ -214,6 +214,17 @@ def test_a_scores_coefficient_is_the_effect_of_its_component(n_components):
     assert_allclose(term.score_coef, effects, atol=1e-10)
 
 
+def test_one_curves_sharp_effect_is_not_noise_to_another():
+    rng, errors = np.random.default_rng(0), []
+    for first, second in rng.normal(size=(7, 2, 400, 40)).cumsum(axis=3):
+        signal = first[:, 10] - first[:, 11] + second[:, 20] - second[:, 21]
+        frame = make_frame({"a": FDataGrid(first), "b": FDataGrid(second)})
+        y = signal[:60] + 0.03 * rng.normal(size=60)
+        predicted = Model(time=None).fit(frame[:60], y).predict(frame[60:])
+        errors.append(np.std(predicted - signal[60:]))
+    assert np.median(errors) < 0.03
+
+
 def test_a_sharp_effect_is_not_taken_for_dependent_errors():
     rng = np.random.default_rng(0)
     lags = np.lib.stride_tricks.sliding_window_view(rng.normal(size=859), 60)

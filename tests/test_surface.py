@@ -213,7 +213,7 @@ def test_large_curves_are_read_in_blocks(monkeypatch):
     found = model.inference().attributable(reference=0, between=(1, None))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert x.size > exposure.MAX_CELLS
+    assert x.size > exposure.MAX_COPIED
     assert peak < 5 * x.nbytes  # All readings times the bends would be ten times.
     ratios = model.predict(FDataGrid(np.where(x >= 1, 0, x))) / model.predict(curves)
     assert_allclose(found.loc["number", "estimate"], y @ (1 - ratios))

@@ -95,8 +95,8 @@ def order_by_content(rows: Rows, used: Ints, *leading: Floats | None) -> Ints:
     """
     order, tied = np.arange(len(used)), []
     for key in (key[used] for key in _sorting_keys(rows, leading)):
-        if np.diff(key[ranked := np.argsort(key)]).all():  # No later key can matter.
-            order = ranked
+        if np.diff(np.sort(key)).all():  # No later key can matter.
+            order = np.argsort(key)
             break
         tied.append(key)
     if tied:

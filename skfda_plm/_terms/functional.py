@@ -14,7 +14,6 @@ from .._core.tuning.choice import Search
 from .._core.tuning.components import ComponentPath
 from .._core.typing import Floats, Matrix
 from .._curves.blocks import Product
-from .._curves.eigen import N_FACTORS
 from .._curves.fpca import AlignedFPCA
 from .._curves.quadrature import reading_weights
 from .._curves.starts import FEWEST_FACTORS
@@ -30,6 +29,8 @@ from .surface import SurfaceTerm
 
 RULES = ("auto", "bic", "cv")
 MAX_CANDIDATES = 50
+# The components that a shrunk γ draws on; soil spectra need so many.
+N_SHRUNK = 40
 MAX_CURVES = 50
 
 
@@ -237,7 +238,7 @@ def learn_curves(
     # A search needs some rows for each column that it tries.
     searched = (n - max(n_reserved, n_scalars)) // (2 + len(wanted))
     limits = dict.fromkeys(RULES, max(1, min(MAX_CANDIDATES, searched))) | {
-        "auto": N_FACTORS
+        "auto": N_SHRUNK
     }
     spare = n - n_scalars - len(wanted)
 

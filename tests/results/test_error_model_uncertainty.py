@@ -1,6 +1,7 @@
 """What estimating the errors' model costs, against dense formulas."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
@@ -107,6 +108,7 @@ def test_a_few_rows_at_the_ends_hardly_move_an_effect():
     )
     for rows in (slice(None), slice(7, None), slice(-7), slice(3, -4)):
         inference = model.fit(frame[rows], data.target[rows]).inference()
-        effects.append(inference.effect(1, "heating")[["coef", "std_err"]])
-    coef, std_err = np.reshape(effects, (4, 2)).T
-    assert np.ptp(coef) < 0.6 * std_err[0]
+        tables = [inference.effect(1, name) for name in ("cooling", "heating")]
+        effects.append(pd.concat(tables)[["coef", "std_err"]])
+    coef, std_err = np.transpose(effects, (2, 0, 1))
+    assert (np.ptp(coef, axis=0) < 0.6 * std_err[0]).all()

@@ -218,7 +218,7 @@ def _or_slow_part(
     together they can double a variance (benchmarks.coverage).
     """
     residuals = _Likelihood(likelihood.completed(process)[:, :1], likelihood.periods)
-    mixed = residuals.maximise(ArmaProcess((1, 1), 1.0, np.arcsin([0.8, 0.5])), 0.05)[0]
+    mixed = residuals.maximise(ArmaProcess((1, 1), 1.0, np.arcsin([0.8, 0.5])), 0.3)[0]
     deviance, sigma2 = likelihood.deviance(mixed)
     gain = likelihood.deviance(process)[0] - deviance
     if mixed.ar[0] > -mixed.ma[0] > 0 and gain > (2 - process.order[0]) * penalty:

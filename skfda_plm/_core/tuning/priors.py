@@ -28,7 +28,7 @@ DECAYS = (0.5, 1.5, 3.0)
 # The same for the harmonics of a cycle, the pilot first. Tuned: `smooth_terms`.
 CYCLE_DECAYS = (2.0, 3.0, 1.0, 0.0)
 N_WAVES = 40
-FINE_ENOUGH = 1000
+FINE_ENOUGH = 400
 
 
 @dataclass(frozen=True, eq=False)

@@ -150,7 +150,10 @@ def surface_priors(
         return root
 
     in_time = list(map(kernel_root, time_kernels(steps)))
-    roots = [surface(*pair) for pair in product(in_value, in_time)]
+    even, *uneven = in_value
+    # With an uneven curvature, the two kernels of full rank would only cost time.
+    pairs = [*product([even], in_time), *product(uneven, in_time[1:-1])]
+    roots = [surface(*pair) for pair in pairs]
     weights = [*[1.0] * len(roots), *linear.probabilities]
 
     def straight(root: Floats) -> Floats:
