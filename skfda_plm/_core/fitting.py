@@ -83,12 +83,9 @@ def _fit_in_turns(offered: Design, method: Method) -> Fit:
         design, coef, method.family, support, solution, functions, selection, settled
     )
     # The pilot held all covariates, with no GLS and no measurement error.
+    differs = method.error_order or offered.error_covariance is not None
     may_drop_effects = scad and (screens or not isinstance(scad.alpha, str))
-    is_alike = (
-        not (may_drop_effects or method.error_order)
-        and offered.error_covariance is None
-    )
-    return replace(fit, known_errors=errors) if is_alike else fit
+    return fit if differs or may_drop_effects else replace(fit, known_errors=errors)
 
 
 def fit_in_any_order(offered: Design, method: Method) -> Fit:

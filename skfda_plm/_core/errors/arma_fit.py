@@ -59,11 +59,9 @@ class _Likelihood:
     @cached_property
     def _columns(self) -> Floats:
         """The table, and after it the levels' constant if there are any."""
-        return (
-            np.c_[self.table, np.ones(len(self.table))]
-            if self.has_levels
-            else self.table
-        )
+        if not self.has_levels:
+            return self.table
+        return np.column_stack([self.table, np.ones(len(self.table))])
 
     def _levels(self, white: Floats) -> tuple[Floats, Floats]:
         """Return each series' GLS mean of the table, and its precision."""

@@ -25,6 +25,8 @@ from ..typing import Floats, Ints
 # rivals, which SCAD may have dropped in its favour and which get intervals too.
 # Tuned: `selected`.
 FALSE_CONTROLS, FALSE_RIVALS = 0.5, 1e-4
+# How many candidates for one variable are checked against the rows' dependence at once.
+MAX_TRIES = 4
 # With fewer rows a parameter, maximum likelihood inflates a classifier's coefficients.
 # One step from the selected model does not (Xia, Nan and Li, 2021). Tuned: `selected`.
 ROWS_TO_ITERATE = 20
@@ -147,7 +149,7 @@ def related_variables(
     level = n_false / max(len(labels), 1)
     basis = solution.error_table()[:, :-1]
 
-    for target in targets if len(labels) else ():
+    for target in targets:
         root = np.linalg.cholesky(target @ solution.inverse @ target.T)
         effects = np.linalg.solve(root, target @ coef)
         # The target's columns, with the rest of the model partialled out.
@@ -155,12 +157,14 @@ def related_variables(
         counts = ranks * np.clip(solution.edf @ target.any(axis=0), 1, len(target))
         f = np.bincount(owners, np.sum(effects**2, axis=0)) * df / counts
         p_values = special.fdtrc(counts, df, f)
-        v = np.lexsort((-f, p_values))[0]
-        if p_values[v] >= level:
-            continue
-        direction = np.linalg.svd(effects[:, owners == v], full_matrices=False).Vh[0]
-        left = residuals[:, owners == v] @ direction
-        errors = fit_working_model(basis, left, solution.design.sampling)
-        (inflation,) = chance_inflation(errors, left, own, np.zeros(len(target), int))
-        if special.fdtrc(counts[v], df, f[v] / max(inflation, 1)) < level:
-            yield int(labels[v])
+        for v in np.lexsort((-f, p_values))[: min(MAX_TRIES, np.sum(p_values < level))]:
+            tried = owners == v
+            direction = np.linalg.svd(effects[:, tried], full_matrices=False).Vh[0]
+            left = residuals[:, tried] @ direction
+            errors = fit_working_model(basis, left, solution.design.sampling)
+            (inflation,) = chance_inflation(
+                errors, left, own, np.zeros(len(target), int)
+            )
+            if special.fdtrc(counts[v], df, f[v] / max(inflation, 1)) < level:
+                yield int(labels[v])
+                break

@@ -51,7 +51,7 @@ def cluster_covariance(scores: Scores, labels: Ints) -> Covariance:
     for rows, axes, leverage in _leverages(hat_root, labels):
         full = leverage > FULL_LEVERAGE
         shown = np.sqrt(np.where(full, 1, 1 - leverage))
-        along = np.einsum("gij,gi->gj", axes, residuals.take(rows))
+        along = np.einsum("gij,gi->gj", axes, residuals[rows])
         along *= np.where(full, -1, 1 / (shown * (1 + shown)))
         adjusted[rows] += np.einsum("gij,gj->gi", axes, along)
         own = influence.take(rows, axis=0)
