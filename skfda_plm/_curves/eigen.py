@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg.blas import dsymm, dsymv, dsyrk
+from scipy.linalg.blas import dsymv, dsyrk
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse.linalg import LinearOperator, eigsh
 
@@ -15,7 +15,7 @@ from .blocks import row_blocks
 # eigenvalue, and cannot tell eigenvalues below NULL_SHARE from zero.
 ACCURATE_SHARE = 1e-6
 NULL_SHARE = 1e-14
-# The model of missing points takes this many components, and needs them only roughly.
+# The model of missing points takes this many components.
 # Where up to MAX_RANK of them span the curves, it takes all.
 N_FACTORS = 20
 MAX_RANK = 64
@@ -108,7 +108,7 @@ class Centred:
 
 
 def principal_components(curves: Centred, quadrature: Floats, count: int) -> Eigenpairs:
-    """Return ``count`` exact components or all there are, and at least 20 rough ones.
+    """Return ``count`` components, but at least `N_FACTORS`, or all that there are.
 
     They are orthonormal under the ``quadrature`` weights. The smaller of the two Gram
     matrices is used; with more curves than points, the curves are never copied.
@@ -156,7 +156,7 @@ def _from_gram(curves: Centred, quadrature: Floats, count: int) -> Eigenpairs:
         rank = dpstrf(gram[::step, ::step], tol=NULL_SHARE, lower=True)[2]
     if rank <= MAX_RANK:
         count = max(count, MAX_RANK)
-    shares, axes = _leading_eigenpairs(gram, min(count, n, p))
+    shares, axes = _leading_eigenpairs(gram, min(max(count, N_FACTORS), n, p))
     squares, axes = total * shares[shares > 0], axes[shares > 0]
     if n < p:
         axes = (axes / np.sqrt(squares)[:, None]) @ whole
@@ -171,31 +171,17 @@ def lag_sums(rows: Floats) -> Floats:
 
 
 def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
-    """Return eigenvalues, and eigenvectors as rows, of a lower triangle of trace 1.
-
-    The first ``count`` are exact, and rough ones follow up to `N_FACTORS`.
-    """
-    size, n_rough = len(gram), max(N_FACTORS - count, 0)
+    """Return eigenvalues, and eigenvectors as rows, of a lower triangle of trace 1."""
     with single_thread():
-        if size <= max(6 * count, 100):
+        if len(gram) <= 6 * count:
             values, vectors = np.linalg.eigh(gram)
-            return values[::-1][: count + n_rough], vectors.T[::-1][: count + n_rough]
+            return values[::-1][:count], vectors.T[::-1][:count]
         # Lanczos stops on a relative test, which eigenvalues of zero never pass.
-        shift, rng = 1e-3, np.random.default_rng(0)
+        shift = 1e-3
         shifted = LinearOperator(
             gram.shape, lambda v: dsymv(1.0, gram.T, v) + shift * v, dtype=float
         )
-        start = rng.standard_normal(size)
+        # Any start gives the same result; a fixed one keeps its last digits too.
+        start = np.random.default_rng(0).standard_normal(len(gram))
         values, vectors = eigsh(shifted, count, v0=start, which="LA", tol=1e-13)
-        values -= shift
-        if n_rough:  # In a random sketch (Halko, Martinsson and Tropp, 2011).
-            space = rng.random((size, n_rough + 5)) - 0.5
-            for _ in range(2):
-                # Where the variances fall steeply, a projection would leave rounding
-                # that points along the exact components. Their joint QR cannot.
-                both = np.hstack([vectors, dsymm(1.0, gram.T, space)])
-                space = np.linalg.qr(both).Q[:, count:]
-            rough, axes = np.linalg.eigh(space.T @ dsymm(1.0, gram.T, space))
-            values = np.append(rough[-n_rough:], values)
-            vectors = np.hstack([space @ axes[:, -n_rough:], vectors])
-    return values[::-1], vectors.T[::-1]
+    return values[::-1] - shift, vectors.T[::-1]
