@@ -35,6 +35,7 @@ TUNED = {
     "CYCLE_DECAYS": ((2.0,), "smooth_terms", "error"),
     "TEMPERING": (1.0, "numbers", "band covers"),
     "ROUGH_SPREAD": (1, "fixed_designs", "effect covered"),
+    "VISIBLE_RATIO": (0, "weak_curves", "effect covered"),
     "MAX_WIDENING": (NEVER, "numbers", "effect width"),
     "EXCESS": (np.ones(1), "fixed_designs", "γ error"),
     "LIKE_THE_PILOT": (0.0, "several_curves", "error"),
@@ -47,6 +48,7 @@ TUNED = {
     "STRETCH_POWER": (0, "series", "β covered"),
     "MAX_EXCESS": (1, "series", "β covered"),
     "CHANCE_FACTOR": (NEVER, "omitted_driver", "β width"),
+    "RISKY_PARTIAL": (1, "short_gls", "γ error"),
     "FEW_SERIES": (0, "sites", "β width"),
     "FALSE_CONTROLS": (1e-4, "selected", "β covered"),
     "FALSE_RIVALS": (0, "selected", "β covered"),
@@ -63,6 +65,7 @@ TUNED = {
     "DENSE_READINGS": (NEVER, "gaps", "error"),
     "PRIOR_CURVES": (1, "sparse_curves", "error"),
     "FEWEST_FACTORS": (3, "sparse_curves", "error"),
+    "MATERN_RANGE": (1, "sparse_curves", "error"),
     "NOISE_SHARE": (1.0, "confounded_sparse", "β width"),
     "VARIANCE_SHARE": (1.0, "confounded_sparse", "β width"),
 }
@@ -108,8 +111,15 @@ def batch(study, values, seed, numbers):
             for owner in owners(name):
                 stack.enter_context(patch.object(owner, name, value))
         _stored_paths.cache_clear()
-        draw = getattr(ablation_studies, study)
-        return [draw(np.random.default_rng([seed, i])) for i in numbers]
+        return [measures(study, np.random.default_rng([seed, i])) for i in numbers]
+
+
+def measures(study, rng):
+    """Return a design's measures, or none if the estimator refuses it."""
+    try:
+        return getattr(ablation_studies, study)(rng)
+    except ValueError:
+        return {}
 
 
 def run(study, values, options):
@@ -123,12 +133,14 @@ def run(study, values, options):
 
 def change(default, other):
     """Describe a measure's paired change: a ratio and its worst, or two rates."""
+    lost = int(other.isna().sum() - default.isna().sum())
+    note = f"; {lost} more have none" * (lost > 0)
     if not any(word in default.name for word in ("error", "width")):
         error = (other - default).sem()
-        return f"{default.mean():.3f} to {other.mean():.3f} (± {error:.3f})"
+        return f"{default.mean():.3f} to {other.mean():.3f} (± {error:.3f}){note}"
     logs = np.log(other / default)
     mean, worst = np.exp([logs.mean(), logs.max()])
-    return f"× {mean:.3f} (± {logs.sem():.3f}), at worst × {worst:.2f}"
+    return f"× {mean:.3f} (± {logs.sem():.3f}), at worst × {worst:.2f}{note}"
 
 
 def main():

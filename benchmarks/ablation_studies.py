@@ -25,6 +25,7 @@ from . import (
     panels,
     selection,
     sparse,
+    terms,
     varying_coefficient,
 )
 from .designs import (
@@ -122,6 +123,11 @@ def several_curves(rng):
     }
 
 
+def weak_curves(rng):
+    """Fit a curve of weak effect beside a correlated one of strong effect."""
+    return {"effect covered": terms.draw(rng, "correlated_curves")["weak, effect"]}
+
+
 def fine_grids(rng):
     """Few or many rows on 200 to 1,500 points."""
     return numbers(rng, points=round(log_uniform(rng, 200, 1500)))
@@ -163,6 +169,13 @@ def series(rng):
         "intercept width": of_level["β width"],
         "β error": rmse(table["coef"][1:] - [1, 2]),
     }
+
+
+def short_gls(rng):
+    n, errors = round(log_uniform(rng, 30, 100)), pick(rng, list(coverage.ERRORS))
+    curves, z, y, gamma, _ = coverage.simulate(rng, n, errors, pick(rng, [0, 0.8]))
+    model = Regression(error_order="auto").fit(make_frame(curves, z), y)
+    return {"γ error": rmse((model.functional_coef_ - gamma).data_matrix)}
 
 
 def omitted_driver(rng):

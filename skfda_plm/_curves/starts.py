@@ -18,6 +18,8 @@ KNOTS = np.linspace(0, 1, 41)
 # The prior noise of sparse curves, as a share of their variance. One reading a curve
 # cannot correct it. Tuned: `confounded_sparse`.
 NOISE_SHARE = 0.3
+# Their prior range, as a share of the domain. Tuned: `sparse_curves`.
+MATERN_RANGE = 0.7
 
 
 def spanning_model(mean: Floats, pairs: Eigenpairs, n_curves: int) -> CurveModel | None:
@@ -100,7 +102,7 @@ def smooth_model(readings: Readings, grid: Floats, weights: Floats) -> CurveMode
 
 def _matern(times: Floats) -> Floats:
     """Return the correlations of order 3/2 between times in [0, 1] and the knots."""
-    distance = np.abs(times[:, None] - KNOTS) * 3**0.5
+    distance = np.abs(times[:, None] - KNOTS) * 3**0.5 / MATERN_RANGE
     return np.asarray((1 + distance) * np.exp(-distance))
 
 

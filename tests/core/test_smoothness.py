@@ -68,6 +68,21 @@ def test_the_average_is_the_dense_mixture_of_gaussian_processes(monkeypatch, ran
     assert_allclose(ridge + found.remainder, error, atol=1e-3 * error.max())
 
 
+def test_a_function_that_seems_zero_keeps_the_error_of_a_visible_one():
+    rng, root = np.random.default_rng(0), np.tril(np.ones((6, 6)))
+    table, estimate = rng.normal(size=(40, 7)), rng.normal(size=6) / 100
+    members = dense_members(table[:, :-1], table[:, -1], root)
+    logs, means, covariances = map(np.array, zip(*members, strict=True))
+    masses = (np.exp(logs - logs.max()) * RATIOS / (RATIOS + 30))[:-2]
+    # Twice the spread is two steps up the ratios.
+    misses, masses = means[2:] - estimate, masses / masses.sum()
+    expected = np.tensordot(masses, covariances[2:], 1) + misses.T * masses @ misses
+    data = Sufficient.of(table.T @ table, 6, 1e-9, 40)
+    assert_allclose(
+        smoothness.error_if_rough(data, root, estimate), expected, atol=1e-6
+    )
+
+
 def test_the_waves_give_the_kernels():
     t = np.linspace(0, 1, 50)
     roots, apart = smoothness_priors(t, np.eye(50)).roots, np.abs(t - t[:, None])

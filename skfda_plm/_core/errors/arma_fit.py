@@ -25,6 +25,9 @@ MAX_EVALUATIONS = 150
 AMPLE_ROWS = 250
 # In more rows, an autoregression finds a weak slow part by itself.
 LONG_SERIES = 4000
+# A moving average this near a unit root claims that some frequency has no noise, and
+# GLS would stake everything on it. It costs one more parameter. Tuned: `short_gls`.
+RISKY_PARTIAL = 0.9
 SIMPLE_ORDERS = [(0, 1), (1, 0), (1, 1)]
 FURTHER_ORDERS = [(0, 2), (0, 3), (1, 2), (2, 1), (2, 2)]
 
@@ -329,7 +332,9 @@ def _choose_order(likelihood: _Likelihood) -> ArmaProcess:
 
     @cache
     def bic(process: ArmaProcess) -> float:
-        return float(likelihood.deviance(process)[0] + sum(process.order) * penalty)
+        partials = np.abs(np.sin(process.angles[process.order[0] :]))
+        count = sum(process.order) + np.any(partials > RISKY_PARTIAL)
+        return float(likelihood.deviance(process)[0] + count * penalty)
 
     most = most_columns(likelihood.df)
     for orders in (SIMPLE_ORDERS, FURTHER_ORDERS):

@@ -80,6 +80,7 @@ class Spread:
             for term in _Term.offered(name, driver)
         }
         basis, logs, terms = np.full((n, 1), n**-0.5), np.zeros(n), []
+        first = next(iter(offered), None)
         while True:
             scores = sizes * np.exp(-logs) - 1
             noise = np.mean(scores**2) * n / df
@@ -89,8 +90,12 @@ class Spread:
                 for term, new in offered.items()
                 if noise > 1e-10 and 0 < new.shape[1] < df - basis.shape[1]
             }
-            best = min(p_values, key=p_values.__getitem__, default=None)
-            if best is None or p_values[best] * len(offered) > LEVEL:
+            # The first driver is the likeliest, so its line needs no adjustment.
+            adjusted = {
+                t: p * (1 if t is first else len(offered)) for t, p in p_values.items()
+            }
+            best = min(adjusted, key=adjusted.__getitem__, default=None)
+            if best is None or adjusted[best] > LEVEL:
                 break
             terms.append(best)
             basis = np.hstack([basis, offered.pop(best)])

@@ -23,6 +23,9 @@ NEGLIGIBLE = 1e-4
 TEMPERING = 0.7
 # See `error_if_rough`. Tuned: `fixed_designs`.
 ROUGH_SPREAD = 2
+# There, smaller ratios count for less. That a function may be nearly zero is reason to
+# shrink its estimate, but not to narrow its effects' intervals. Tuned: `weak_curves`.
+VISIBLE_RATIO = 30
 # By what the noise along a function's columns may exceed the noise beside them, as it
 # does under unequal variances, a bend, or dependence that nothing tells of. Each has
 # the prior weight 1 / itself. Without them, such noise passes for a rough effect.
@@ -180,6 +183,7 @@ def error_if_rough(data: Sufficient, root: Floats, estimate: Floats) -> Floats:
     """
     spectrum = Spectrum(data, root)
     logs, errors = (each[0, :, 0] for each in likelihoods([spectrum], data))
+    logs -= np.log1p(VISIBLE_RATIO / RATIOS)
     raised = RATIOS.searchsorted(ROUGH_SPREAD**2 * RATIOS).clip(max=len(RATIOS) - 1)
     mass = np.bincount(raised, posterior_masses(logs[None])[0]).astype(np.float64)
     root = spectrum.error_root(estimate, mass, errors)
