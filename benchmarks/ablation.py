@@ -59,6 +59,7 @@ TUNED = {
     "UNSHRUNK_SHARE": (0, "confounded_kernels", "β width"),
     "LEADING_SHARE": (1.0, "novelty", "found outside"),
     "ROWS_PER_COLUMN": (1, "varying", "error"),
+    "STEEPER_LINES": ((), "baselines", "band covers"),
     "LEVEL_RATIO": (1, "weak_correlates", "β covered"),
     "RELIABILITY_MARGIN": (0.01, "double_scad", "error"),
     "WINDOW_ROWS": (1, "double_scad", "exact structure"),

@@ -300,6 +300,12 @@ def varying(rng):
     }
 
 
+def baselines(rng):
+    baseline = pick(rng, [*varying_coefficient.BASELINES])
+    found = varying_coefficient.baseline_draw(rng, baseline)
+    return {"band covers": found["intercept's band"]}
+
+
 def weak_correlates(rng):
     cell = pick(rng, [*varying_coefficient.CORRELATES]), rng.uniform(0.1, 0.3)
     correlation = pick(rng, ["0.8", "0.8 sin(2πu)"])

@@ -297,3 +297,15 @@ def test_memory_is_linear_in_the_rows():
 
     n_columns = data.frame.shape[1] + sum(len(t.basis) for t in model._terms.functions)
     assert peaks[1] < min(1.25 * peaks[0], 5 * 8 * n_columns)
+
+
+def test_the_band_of_a_steep_straight_intercept_holds():
+    rng, inside = np.random.default_rng(0), []
+    for z, errors in rng.normal(size=(40, 2, 500)):
+        frame = pd.DataFrame({"u": rng.random(500), "z": z})
+        y = 1000 * frame["u"] + z + 0.5 * errors
+        model = VaryingCoefficientRegression().fit(frame, y)
+        band = model.inference().band("intercept")
+        miss = band.estimate.data_matrix.ravel() - 1000 * band.estimate.grid_points[0]
+        inside.append(np.abs(miss) < (band.upper - band.estimate).data_matrix.ravel())
+    assert np.mean(inside) > 0.9

@@ -11,6 +11,10 @@ from .._core.varying.structure import EffectStructure
 from .base import Sample, Term
 from .linear import Covariates
 
+# Further priors for the intercept have a line so many times as steep. Otherwise a steep
+# line makes small bends unlikely, and its band is too narrow. Tuned: `baselines`.
+STEEPER_LINES = (30.0, 900.0)
+
 
 class VaryingTerm(Term):
     """A structure's ``variable`` times a centred smooth function of the index."""
@@ -38,6 +42,10 @@ class VaryingTerm(Term):
         self.basis = FDataGrid(np.tile(functions, len(columns)).T, grid.points)
         to_coef = (functions - functions.mean(axis=0)).T / len(functions)
         priors = smoothness_priors(grid.scale, to_coef)
+        if variable < design.sizes[0]:
+            spline = priors.roots[0]
+            is_line = np.arange(spline.shape[1]) < 2
+            priors = priors.beside([spline * k**is_line for k in STEEPER_LINES])
         # A category's columns are alike a priori, whichever level is the reference.
         roots = [np.asarray(np.kron(columns, root)) for root in priors.roots]
         # A few rows in a sparse tail let any variation seem to predict its covariate.
