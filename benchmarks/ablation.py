@@ -26,13 +26,13 @@ ONE_SHAPE = [(view, shape) for view, shape in CANDIDATES if shape.length == 1]
 # Each constant's plainest other value, its study, and the measure that it serves.
 TUNED = {
     "COARSE_SCALES": ((0.32,), "fixed_designs", "γ error"),
-    "FINE_SCALES": ((0.01,), "numbers", "error"),
+    "FINE_SCALES": ((0.01,), "fixed_designs", "γ error"),
     "FINE_WEIGHT": (1.0, "numbers", "band width"),
     "EXPONENTIAL_SCALE": (1.0, "fixed_designs", "band covers"),
     "COMPONENT_COUNTS": ((), "classes", "error"),
     "ROWS_PER_COMPONENT": (1, "numbers", "band width"),
     "DECAYS": ((0.0,), "lags", "error"),
-    "CYCLE_DECAYS": ((2.0,), "smooth_terms", "error"),
+    "CYCLE_DECAYS": ((2.0,), "cycles", "error"),
     "TEMPERING": (1.0, "numbers", "band covers"),
     "ROUGH_SPREAD": (1, "fixed_designs", "effect covered"),
     "VISIBLE_RATIO": (0, "weak_curves", "effect covered"),

@@ -244,6 +244,18 @@ def smooth_terms(rng):
     }
 
 
+def cycles(rng):
+    """Fit a few turns of a cycle, which is a bump of any width."""
+    period = pick(rng, [12, 24, 52])
+    phases = np.arange(rng.integers(3, 20) * period) / period
+    mean = np.exp(-((np.sin(np.pi * phases) / log_uniform(rng, 0.05, 1)) ** 2))
+    frame = pd.DataFrame({"z": rng.normal(size=len(mean))})
+    y = mean + log_uniform(rng, 0.05, 0.5) * rng.normal(size=len(mean))
+    return {
+        "error": rmse(Regression(seasonal=period).fit(frame, y).predict(frame) - mean)
+    }
+
+
 def surfaces(rng):
     found = audit_surface.bends(rng, pick(rng, audit_surface.RESPONSES), diagnose=False)
     names = [

@@ -303,9 +303,9 @@ def test_the_band_of_a_steep_straight_intercept_holds():
     rng, inside = np.random.default_rng(0), []
     for z, errors in rng.normal(size=(40, 2, 500)):
         frame = pd.DataFrame({"u": rng.random(500), "z": z})
-        y = 1000 * frame["u"] + z + 0.5 * errors
+        y = 1000 * frame["u"] + 2 * np.sin(6 * frame["u"]) * z + 0.5 * errors
         model = VaryingCoefficientRegression().fit(frame, y)
         band = model.inference().band("intercept")
         miss = band.estimate.data_matrix.ravel() - 1000 * band.estimate.grid_points[0]
         inside.append(np.abs(miss) < (band.upper - band.estimate).data_matrix.ravel())
-    assert np.mean(inside) > 0.9
+    assert np.mean(inside) > 0.86

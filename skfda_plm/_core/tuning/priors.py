@@ -9,8 +9,8 @@ import numpy as np
 
 from ..typing import Floats
 
-# Length scales of squared-exponential kernels, as shares of the domain. Tuned:
-# `fixed_designs` and `numbers`.
+# Length scales of squared-exponential kernels, as shares of the domain.
+# Tuned: `fixed_designs`.
 COARSE_SCALES = (0.32, 0.16, 0.08)
 FINE_SCALES = (0.04, 0.02, 0.01)
 # The prior weight of a fine scale or of white noise, where a coarse prior has 1. Data
@@ -25,7 +25,7 @@ COMPONENT_COUNTS = (2, 4, 8, 16)
 ROWS_PER_COMPONENT = 10
 # The powers of 1 + lag by which the spread of a lag's effect may fall. Tuned: `lags`.
 DECAYS = (0.5, 1.5, 3.0)
-# The same for the harmonics of a cycle, the pilot first. Tuned: `smooth_terms`.
+# The same for the harmonics of a cycle, the pilot first. Tuned: `cycles`.
 CYCLE_DECAYS = (2.0, 3.0, 1.0, 0.0)
 N_WAVES = 40
 FINE_ENOUGH = 400
